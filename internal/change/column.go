@@ -1,0 +1,79 @@
+package change
+
+// Column holds what is needed to read, check and write a column's values.
+type Column struct {
+	Name string `json:"name"`
+	// Type is information_schema's DATA_TYPE, such as "int" or "varchar".
+	Type string `json:"type"`
+	// Length is the n of CHAR(n), VARCHAR(n), BINARY(n), VARBINARY(n) and
+	// BIT(n), and the precision of DECIMAL. It is 0 for other types.
+	Length int `json:"length,omitempty"`
+	// Scale is the number of digits after the point of DECIMAL, TIME, DATETIME
+	// and TIMESTAMP. It is 0 for other types.
+	Scale    int  `json:"scale,omitempty"`
+	Unsigned bool `json:"unsigned,omitempty"`
+	// Charset and Collation are set for the kinds Text, Enum and Set.
+	// Three-byte UTF-8 is always spelled utf8mb3.
+	Charset   string `json:"charset,omitempty"`
+	Collation string `json:"collation,omitempty"`
+	// Labels are the members of an ENUM or SET, in UTF-8.
+	Labels    []string `json:"labels,omitempty"`
+	Nullable  bool     `json:"nullable,omitempty"`
+	Generated bool     `json:"generated,omitempty"`
+}
+
+// Kind groups the column types that share one form of Value.Text. That form is
+// the same whether a value came from the binlog or from a SELECT.
+type Kind uint8
+
+// The kinds, each with its form.
+const (
+	Binary    Kind = iota // the bytes; BINARY(n) with its padding
+	Int                   // decimal digits with no leading zeros
+	Decimal               // digits, with exactly Scale of them after the point
+	Float                 // the shortest text that reads back as the same float64
+	Bit                   // the bits as an unsigned number
+	Year                  // a number; 0 for the year 0000
+	Date                  // 2024-01-05; any part may be zero
+	Time                  // [-]HH:MM:SS and Scale digits
+	DateTime              // 2024-01-05 10:20:30 and Scale digits
+	Timestamp             // as DateTime, in UTC
+	Text                  // the bytes, in the column's character set
+	Enum                  // the label's number, from 1; 0 is the error value
+	Set                   // the members' bits as an unsigned number
+	JSON                  // a document in package jsondoc's form
+)
+
+// Kind tells how the column's values are held.
+func (c *Column) Kind() Kind {
+	switch c.Type {
+	case "tinyint", "smallint", "mediumint", "int", "bigint":
+		return Int
+	case "decimal":
+		return Decimal
+	case "float", "double":
+		return Float
+	case "bit":
+		return Bit
+	case "year":
+		return Year
+	case "date":
+		return Date
+	case "time":
+		return Time
+	case "datetime":
+		return DateTime
+	case "timestamp":
+		return Timestamp
+	case "char", "varchar", "tinytext", "text", "mediumtext", "longtext":
+		return Text
+	case "enum":
+		return Enum
+	case "set":
+		return Set
+	case "json":
+		return JSON
+	default:
+		return Binary
+	}
+}

@@ -1,0 +1,72 @@
+// Package change is the vocabulary that every other package shares: tables,
+// rows, changes and positions. It imports nothing else of freedoor.
+package change
+
+import (
+	"slices"
+	"strings"
+)
+
+// RetlSchema holds the free door and freedoor's own tables. It is never copied.
+const RetlSchema = "retl"
+
+// TableName is a table's schema and name, spelled as the server stores them.
+type TableName struct {
+	Schema string `json:"schema"`
+	Name   string `json:"name"`
+}
+
+// String is the name for people to read. SQL takes Quoted.
+func (n TableName) String() string { return n.Schema + "." + n.Name }
+
+// Quoted is the name for use in SQL.
+func (n TableName) Quoted() string { return QuoteName(n.Schema) + "." + QuoteName(n.Name) }
+
+// Compare orders names by schema, then by table.
+func (n TableName) Compare(other TableName) int {
+	if c := strings.Compare(n.Schema, other.Schema); c != 0 {
+		return c
+	}
+	return strings.Compare(n.Name, other.Name)
+}
+
+// QuoteName makes any text one SQL identifier.
+func QuoteName(name string) string { return "`" + strings.ReplaceAll(name, "`", "``") + "`" }
+
+// Table is a table's definition at one position of the binlog. It is never
+// modified once shared: a schema change makes a new Table, so comparing
+// pointers tells whether two rows have the same layout. Its JSON form is
+// stored in the schema history.
+type Table struct {
+	Name    TableName `json:"name"`
+	Columns []Column  `json:"columns"`
+	// Key lists the primary key's columns in index order, as indexes into
+	// Columns. It is empty if the table has no primary key.
+	Key []int `json:"key,omitempty"`
+	// Collation is the default for columns that are added later.
+	Collation string `json:"collation"`
+	// HiddenColumns says that the binlog may carry more columns after the last
+	// of Columns, such as those behind a functional index.
+	HiddenColumns bool `json:"hidden_columns,omitempty"`
+}
+
+// ColumnIndex finds a column as the server does, ignoring case. It returns -1
+// if there is none.
+func (t *Table) ColumnIndex(name string) int {
+	return slices.IndexFunc(t.Columns, func(c Column) bool { return strings.EqualFold(c.Name, name) })
+}
+
+// KeyColumns returns the primary key's columns in index order.
+func (t *Table) KeyColumns() []Column {
+	columns := make([]Column, len(t.Key))
+	for i, index := range t.Key {
+		columns[i] = t.Columns[index]
+	}
+	return columns
+}
+
+// CollatedKey reports whether two keys with different bytes may name the same
+// row, which only the server can tell.
+func (t *Table) CollatedKey() bool {
+	return slices.ContainsFunc(t.Key, func(i int) bool { return t.Columns[i].Kind() == Text })
+}
