@@ -1,0 +1,178 @@
+package catalog
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/jmoiron/sqlx"
+
+	"github.com/freedoor/freedoor/internal/change"
+)
+
+// batchSize keeps a query well under the limit of 65,535 placeholders.
+const batchSize = 5000
+
+// Load reads the definitions of the named tables. A name must be spelled
+// exactly as the server stores it. One that is no base table is left out.
+//
+// The queries share no snapshot, so DDL that runs meanwhile may be half seen.
+func Load(ctx context.Context, q sqlx.QueryerContext, names []change.TableName) (map[change.TableName]*change.Table, error) {
+	bySchema := map[string][]string{}
+	for _, name := range names {
+		bySchema[name.Schema] = append(bySchema[name.Schema], name.Name)
+	}
+	tables := make(map[change.TableName]*change.Table, len(names))
+	for schema, all := range bySchema {
+		slices.Sort(all)
+		for some := range slices.Chunk(slices.Compact(all), batchSize) {
+			b := batch{q: q, schema: schema, names: some, tables: map[owner]*change.Table{}}
+			if err := b.load(ctx); err != nil {
+				return nil, fmt.Errorf("read the definitions of tables in schema %s: %w", schema, err)
+			}
+			for _, table := range b.tables {
+				tables[table.Name] = table
+			}
+		}
+	}
+	return tables, nil
+}
+
+// owner is the table that a row of information_schema is about.
+type owner struct {
+	Schema string `db:"schema_name"`
+	Table  string `db:"table_name"`
+}
+
+// batch loads some tables of one schema.
+type batch struct {
+	q      sqlx.QueryerContext
+	schema string
+	names  []string // sorted
+	// tables has exact keys, which drops the rows that the server matched
+	// without regard to case.
+	tables map[owner]*change.Table
+}
+
+func (b *batch) load(ctx context.Context) error {
+	if err := b.loadTables(ctx); err != nil || len(b.tables) == 0 {
+		return err
+	}
+	if err := b.loadColumns(ctx); err != nil {
+		return err
+	}
+	if err := b.loadKeys(ctx); err != nil {
+		return err
+	}
+	return b.loadHiddenIndexColumns(ctx)
+}
+
+// selectRows completes a query that ends in WHERE or AND. It uses equality
+// where it can, as only that spares MySQL 5.7 and MariaDB a directory scan.
+func selectRows[Row any](ctx context.Context, b *batch, query string) ([]Row, error) {
+	args := []any{b.schema}
+	for _, name := range b.names {
+		args = append(args, name)
+	}
+	match := "= ?"
+	if len(b.names) > 1 {
+		match = "IN (?" + strings.Repeat(",?", len(b.names)-1) + ")"
+	}
+	var rows []Row
+	err := sqlx.SelectContext(ctx, b.q, &rows, query+"table_schema = ? AND table_name "+match, args...)
+	return rows, err
+}
+
+func (b *batch) loadTables(ctx context.Context) error {
+	rows, err := selectRows[struct {
+		owner
+		Collation string `db:"collation_name"`
+		Versioned bool   `db:"is_versioned"`
+	}](ctx, b, `
+		SELECT table_schema AS schema_name, table_name AS table_name,
+		       COALESCE(table_collation, '') AS collation_name, table_type = 'SYSTEM VERSIONED' AS is_versioned
+		FROM information_schema.tables WHERE `+isBaseTable+" AND ")
+	for _, row := range rows {
+		if _, asked := slices.BinarySearch(b.names, row.Table); asked && row.Schema == b.schema {
+			b.tables[row.owner] = &change.Table{
+				Name:          change.TableName{Schema: row.Schema, Name: row.Table},
+				Collation:     CanonicalName(row.Collation),
+				HiddenColumns: row.Versioned,
+			}
+		}
+	}
+	return err
+}
+
+func (b *batch) loadColumns(ctx context.Context) error {
+	rows, err := selectRows[columnRow](ctx, b, columnsQuery)
+	if err != nil {
+		return err
+	}
+	slices.SortFunc(rows, func(a, b columnRow) int { return cmp.Compare(a.Place, b.Place) })
+	for i := range rows {
+		row := &rows[i]
+		table := b.tables[row.owner]
+		if table == nil {
+			continue
+		}
+		if row.Place != len(table.Columns)+1 {
+			return fmt.Errorf("column %d of %s is hidden from this user; run GRANT SELECT ON %s for it",
+				len(table.Columns)+1, table.Name, table.Name.Quoted())
+		}
+		table.Columns = append(table.Columns, row.column())
+		if row.RowStart { // versioned by columns that are declared
+			table.HiddenColumns = false
+		}
+	}
+	for name, table := range b.tables {
+		if len(table.Columns) == 0 { // dropped since it was listed
+			delete(b.tables, name)
+		}
+	}
+	return nil
+}
+
+func (b *batch) loadKeys(ctx context.Context) error {
+	type keyRow struct {
+		owner
+		Column string `db:"name"`
+		Place  int    `db:"place"`
+	}
+	rows, err := selectRows[keyRow](ctx, b, `
+		SELECT table_schema AS schema_name, table_name AS table_name, column_name AS name, ordinal_position AS place
+		FROM information_schema.key_column_usage WHERE constraint_name = 'PRIMARY' AND referenced_table_name IS NULL AND `)
+	if err != nil {
+		return err
+	}
+	slices.SortFunc(rows, func(a, b keyRow) int { return cmp.Compare(a.Place, b.Place) })
+	for _, row := range rows {
+		table := b.tables[row.owner]
+		if table == nil {
+			continue
+		}
+		switch index := table.ColumnIndex(row.Column); {
+		case index >= 0:
+			table.Key = append(table.Key, index)
+		case !table.HiddenColumns: // MariaDB adds its hidden row_end to the key
+			return fmt.Errorf("the primary key of %s names the unknown column %s; the table was being altered, so try again", table.Name, row.Column)
+		}
+	}
+	return nil
+}
+
+// loadHiddenIndexColumns finds MySQL's functional indexes and MariaDB's long
+// unique ones.
+func (b *batch) loadHiddenIndexColumns(ctx context.Context) error {
+	rows, err := selectRows[owner](ctx, b, `
+		SELECT table_schema AS schema_name, table_name AS table_name FROM information_schema.statistics
+		WHERE (column_name IS NULL OR index_type = 'HASH' AND non_unique = 0 AND index_name <> 'PRIMARY' AND @@version LIKE '%MariaDB%') AND `)
+	for _, row := range rows {
+		if table := b.tables[row]; table != nil {
+			table.HiddenColumns = true
+		}
+	}
+	return err
+}
