@@ -1,0 +1,148 @@
+package testserver
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+)
+
+// fromApt unpacks the distribution's server, and the libraries that the system
+// lacks for it, into the cache. Nothing is installed, so it needs no root, runs
+// no package script and starts no service.
+func fromApt(ctx context.Context, want series) (origin, error) {
+	name := "apt-" + string(want)
+	if want == anySeries {
+		name = "apt-default"
+	}
+	root, err := installOnce(ctx, name, func(dir string) error { return unpackServer(ctx, want, dir) })
+	if err != nil {
+		return nil, err
+	}
+	var libraries []string
+	for _, pattern := range []string{"lib/*-linux-*", "usr/lib/*-linux-*", "usr/lib/mysql/private"} {
+		dirs, err := glob(root, pattern)
+		if err != nil {
+			return nil, err
+		}
+		libraries = append(libraries, dirs...)
+	}
+	var env []string
+	if len(libraries) > 0 {
+		env = []string{"LD_LIBRARY_PATH=" + strings.Join(libraries, ":")}
+	}
+	return programUnder(ctx, filepath.Join(root, "usr"), env)
+}
+
+func unpackServer(ctx context.Context, want series, root string) error {
+	for _, tool := range []string{"apt-get", "apt-cache", "dpkg-deb"} {
+		if _, err := exec.LookPath(tool); err != nil {
+			return unavailableError("no " + tool + " on the PATH; this route needs Debian or Ubuntu")
+		}
+	}
+	apt := privateApt{dir: filepath.Join(root, "apt")}
+	if err := apt.update(ctx); err != nil {
+		return err
+	}
+	server, err := apt.serverPackage(ctx, want)
+	if err != nil {
+		return err
+	}
+	announce("unpacking " + server + " with apt into " + root)
+	debs, err := apt.download(ctx, server)
+	if err != nil {
+		return err
+	}
+	for _, deb := range debs {
+		if _, err := run(exec.CommandContext(ctx, "dpkg-deb", "--extract", deb, root)); err != nil {
+			return err
+		}
+	}
+	return os.RemoveAll(apt.dir)
+}
+
+// privateApt is apt with the system's sources but lists of its own: the
+// system's may be missing or stale, and only root can refresh them.
+type privateApt struct{ dir string }
+
+// aptConfig also drops the hooks of an update, which write to the system.
+const aptConfig = `Dir::State::Lists "%[1]s/lists";
+Dir::Cache "%[1]s/cache";
+Debug::NoLocking "true";
+APT::Update::Error-Mode "any";
+#clear APT::Update::Pre-Invoke;
+#clear APT::Update::Post-Invoke;
+#clear APT::Update::Post-Invoke-Success;
+`
+
+func (a privateApt) run(ctx context.Context, tool string, args ...string) (string, error) {
+	cmd := exec.CommandContext(ctx, tool, append([]string{"--config-file", filepath.Join(a.dir, "apt.conf")}, args...)...)
+	cmd.Dir = a.dir
+	cmd.Env = append(os.Environ(), "LC_ALL=C")
+	return run(cmd)
+}
+
+func (a privateApt) update(ctx context.Context) error {
+	for _, dir := range []string{"lists/partial", "cache/archives/partial"} {
+		if err := os.MkdirAll(filepath.Join(a.dir, dir), 0o755); err != nil {
+			return err
+		}
+	}
+	if err := os.WriteFile(filepath.Join(a.dir, "apt.conf"), fmt.Appendf(nil, aptConfig, a.dir), 0o644); err != nil {
+		return err
+	}
+	_, err := a.run(ctx, "apt-get", "update", "--quiet")
+	return err
+}
+
+// aptStanza picks the name and the version, less its epoch, out of apt-cache show.
+var aptStanza = regexp.MustCompile(`(?m)^Package: (\S+)\n(?:.+\n)*?Version: (?:\d+:)?(\S+)`)
+
+// serverPackage names the package that holds the wanted server, MySQL before
+// MariaDB. Some releases of Debian and Ubuntu end the name with a version.
+func (a privateApt) serverPackage(ctx context.Context, want series) (string, error) {
+	var offered []string
+	for _, product := range []string{"mysql", "mariadb"} {
+		out, err := a.run(ctx, "apt-cache", "search", "--full", "--names-only", "^"+product+"-server-core(-[0-9.]+)?$")
+		if err != nil {
+			return "", err
+		}
+		for _, m := range aptStanza.FindAllStringSubmatch(out, -1) {
+			r, err := parseRelease(m[2])
+			if err != nil {
+				return "", fmt.Errorf("package %s: %w", m[1], err)
+			}
+			r.mariaDB = product == "mariadb"
+			if r.fits(want) {
+				return m[1], nil
+			}
+			offered = append(offered, r.String())
+		}
+	}
+	if len(offered) == 0 {
+		return "", unavailableError("apt's sources offer no server; add the distribution's main archive to them")
+	}
+	return "", unavailableError("apt offers only " + strings.Join(offered, ", ") + "; ask for that")
+}
+
+// download fetches a package and whatever installing it would bring along.
+func (a privateApt) download(ctx context.Context, server string) ([]string, error) {
+	plan, err := a.run(ctx, "apt-get", "install", "--simulate", "--no-install-recommends", server)
+	if err != nil {
+		return nil, err
+	}
+	// The plan leaves the server out if the system has it already.
+	args := []string{"download", server}
+	for line := range strings.Lines(plan) {
+		if f := strings.Fields(line); len(f) > 1 && f[0] == "Inst" && f[1] != server {
+			args = append(args, f[1])
+		}
+	}
+	if _, err := a.run(ctx, "apt-get", args...); err != nil {
+		return nil, err
+	}
+	return glob(a.dir, "*.deb")
+}

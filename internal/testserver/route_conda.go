@@ -1,0 +1,34 @@
+package testserver
+
+import (
+	"context"
+	"os/exec"
+)
+
+// fromConda installs MySQL from conda-forge into the cache.
+func fromConda(ctx context.Context, want series) (origin, error) {
+	want = want.orDefault()
+	spec := "mysql-server=" + string(want)
+	switch want {
+	case mariaDB:
+		return nil, unavailableError("this route installs MySQL only; ask for a MySQL version")
+	case mysql57:
+		// The server became a package of its own with 8.0.
+		spec = "mysql=5.7"
+	}
+	prefix, err := installOnce(ctx, "conda-"+string(want), func(dir string) error {
+		for _, name := range []string{"micromamba", "mamba", "conda"} {
+			if tool, err := exec.LookPath(name); err == nil {
+				announce("installing " + spec + " with " + name + " into " + dir)
+				_, err := run(exec.CommandContext(ctx, tool, "create", "--yes", "--quiet", "--prefix", dir,
+					"--override-channels", "--channel", "conda-forge", spec))
+				return err
+			}
+		}
+		return unavailableError("no micromamba, mamba or conda on the PATH; install one of them")
+	})
+	if err != nil {
+		return nil, err
+	}
+	return programUnder(ctx, prefix, nil)
+}
