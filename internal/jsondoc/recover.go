@@ -1,0 +1,131 @@
+package jsondoc
+
+import (
+	"context"
+	"fmt"
+	"slices"
+)
+
+// Ask evaluates one string-valued SQL expression for the row of each
+// docs[rows[i]], in the snapshot that docs came from, and returns the results
+// in that order. The session must use utf8mb4 and must not set
+// NO_BACKSLASH_ESCAPES.
+type Ask func(ctx context.Context, rows []int, expression string) ([]string, error)
+
+// Recover rewrites docs, the texts that a SELECT gave for one JSON column, into
+// jsondoc form. A SELECT cannot return the binary form, so Recover asks for the
+// type of every leaf that the text leaves in doubt; with no such leaf it asks
+// nothing. column is the quoted name to use in expressions.
+//
+// An empty string, which may stand for SQL NULL, is left as it is. After an
+// error docs is unchanged.
+func Recover(ctx context.Context, column string, docs []string, ask Ask) error {
+	groups, err := groupByOutline(docs)
+	if err != nil {
+		return fmt.Errorf("JSON column %s: %w", column, err)
+	}
+	in := inquiry{column: column, docs: docs, ask: ask, types: make([][]string, len(docs))}
+	if err := in.run(ctx, groups); err != nil {
+		return fmt.Errorf("read the types inside JSON column %s: %w", column, err)
+	}
+
+	forms := slices.Clone(docs)
+	var form []byte
+	for row, text := range docs {
+		if form, err = appendFromText(form[:0], text, in.types[row]); err != nil {
+			return fmt.Errorf("JSON column %s: %w", column, err)
+		}
+		if string(form) != text {
+			forms[row] = string(form)
+		}
+	}
+	copy(docs, forms)
+	return nil
+}
+
+type group struct {
+	leaves outline
+	rows   []int
+}
+
+// groupByOutline leaves out the documents that have no doubtful leaf.
+func groupByOutline(docs []string) ([]*group, error) {
+	var (
+		groups    []*group
+		byOutline = make(map[outline]*group)
+		finder    outliner
+	)
+	for row, text := range docs {
+		if text == "" {
+			continue
+		}
+		paths, err := finder.outline(text)
+		if err != nil {
+			return nil, err
+		}
+		if len(paths) == 0 {
+			continue
+		}
+		g := byOutline[outline(paths)]
+		if g == nil {
+			g = &group{leaves: outline(paths)}
+			byOutline[g.leaves] = g
+			groups = append(groups, g)
+		}
+		g.rows = append(g.rows, row)
+	}
+	return groups, nil
+}
+
+// An inquiry gathers the types of each row's doubtful leaves in few questions.
+type inquiry struct {
+	column string
+	docs   []string
+	ask    Ask
+
+	pending mixedQuestion
+	types   [][]string // for each row, the answers about it, in order
+}
+
+func (in *inquiry) run(ctx context.Context, groups []*group) error {
+	for _, g := range groups {
+		for list := range typeLists(in.column, g.leaves) {
+			if err := in.enqueue(ctx, g.rows, list); err != nil {
+				return err
+			}
+		}
+	}
+	return in.flush(ctx)
+}
+
+// enqueue keeps a row's answers in order: a second list for the same rows has
+// the same checksums as the first, so it always starts a new question.
+func (in *inquiry) enqueue(ctx context.Context, rows []int, list string) error {
+	sums := checksums(in.docs, rows)
+	if !in.pending.admits(list, sums) {
+		if err := in.flush(ctx); err != nil {
+			return err
+		}
+	}
+	in.pending.add(list, rows, sums)
+	return nil
+}
+
+func (in *inquiry) flush(ctx context.Context) error {
+	question := in.pending
+	in.pending = mixedQuestion{}
+	if len(question.rows) == 0 {
+		return nil
+	}
+	answers, err := in.ask(ctx, question.rows, question.expression(in.column))
+	if err != nil {
+		return err
+	}
+	if len(answers) != len(question.rows) {
+		return fmt.Errorf("asked about %d rows and got %d answers", len(question.rows), len(answers))
+	}
+	for i, row := range question.rows {
+		in.types[row] = append(in.types[row], answers[i])
+	}
+	return nil
+}
