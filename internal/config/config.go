@@ -1,0 +1,49 @@
+// Package config turns a freedoor.yaml, or the flags that stand in for one,
+// into checked settings. It connects to nothing.
+package config
+
+import (
+	"time"
+
+	"github.com/freedoor/freedoor/internal/endpoint"
+	"github.com/freedoor/freedoor/internal/route"
+)
+
+// DefaultListen is where the REST API is served unless the user says otherwise.
+const DefaultListen = "127.0.0.1:8080"
+
+// Config is everything that a process is told at its start.
+type Config struct {
+	Listen string
+	// Token is empty only if Listen is a loopback address.
+	Token endpoint.Secret
+	// State is the server that keeps freedoor's own tables.
+	State     endpoint.Endpoint
+	Pipelines []Pipeline
+}
+
+// Pipeline copies tables from its sources into one target.
+type Pipeline struct {
+	Name   string
+	From   []Source
+	To     Target
+	Router *route.Router
+	// DoorDeleteAlways makes a D request delete a row that the source still has.
+	DoorDeleteAlways bool
+}
+
+// Source is a server whose binlog is followed.
+type Source struct {
+	Name     string
+	Endpoint endpoint.Endpoint
+	Start    Start
+	// BufferRetention is how long rows that people insert stay in retl_buffer.
+	// Zero is for ever.
+	BufferRetention time.Duration
+}
+
+// Target is a server that is written to.
+type Target struct {
+	Name     string
+	Endpoint endpoint.Endpoint
+}

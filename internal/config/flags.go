@@ -1,0 +1,99 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/freedoor/freedoor/internal/endpoint"
+	"github.com/freedoor/freedoor/internal/route"
+)
+
+// Flags holds the flags of run and doctor as typed. Empty means not given.
+type Flags struct {
+	Source, Target, State string
+	Listen, Token         string
+	// Tables and Except are globs. One item may hold several, separated by commas.
+	Tables, Except []string
+	Into, KeyOrder string
+	// Start is file:position, a GTID set or a time.
+	Start string
+}
+
+// FromFlags makes one pipeline, "default", from "source" to "target".
+func FromFlags(f Flags) (*Config, error) {
+	c := &Config{Listen: DefaultListen, Token: endpoint.Secret(strings.TrimSpace(f.Token))}
+	source, target := Source{Name: "source"}, Target{Name: "target"}
+	rule := route.Rule{Into: strings.TrimSpace(f.Into)}
+	var tables []route.Pattern
+	err := cmp.Or(
+		requireFlag("--source", f.Source, "mysql://user:password@host:3306"),
+		requireFlag("--target", f.Target, "mysql://user:password@host:3306"),
+		requireFlag("--tables", strings.Join(f.Tables, ""), "'shop.*'"),
+		parseFlag("--source", f.Source, &source.Endpoint, endpoint.Parse),
+		parseFlag("--target", f.Target, &target.Endpoint, endpoint.Parse),
+		parseFlag("--state", f.State, &c.State, endpoint.Parse),
+		parseFlag("--listen", f.Listen, &c.Listen, parseListen),
+		parseFlag("--start", f.Start, &source.Start, parseStart),
+		parseFlag("--key-order", f.KeyOrder, &rule.ColumnOrder, parseKeyOrder),
+		parseGlobFlag("--tables", f.Tables, &tables),
+		parseGlobFlag("--except", f.Except, &rule.Except),
+	)
+	if err != nil {
+		return nil, err
+	}
+	if err := c.settleToken(); err != nil {
+		return nil, fmt.Errorf("--listen: %w", err)
+	}
+	rules := make([]route.Rule, len(tables))
+	for i, pattern := range tables {
+		rules[i] = rule
+		rules[i].Match = pattern
+	}
+	router, err := route.New(rules)
+	if err != nil {
+		// Into is all that New can refuse here, and its message starts with "into".
+		return nil, fmt.Errorf("--%w", errors.Unwrap(err))
+	}
+	c.State = cmp.Or(c.State, target.Endpoint)
+	c.Pipelines = []Pipeline{{Name: "default", From: []Source{source}, To: target, Router: router}}
+	return c, nil
+}
+
+func requireFlag(name, value, example string) error {
+	if strings.Trim(value, ", \t\r\n") == "" {
+		return fmt.Errorf("%s is missing; add %s %s, or use -c with a configuration file", name, name, example)
+	}
+	return nil
+}
+
+func parseFlag[T any](name, value string, into *T, parse func(string) (T, error)) (err error) {
+	if value = strings.TrimSpace(value); value == "" {
+		return nil
+	}
+	if *into, err = parse(value); err != nil {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	return nil
+}
+
+// listItem runs to the next comma outside backticks.
+var listItem = regexp.MustCompile("(?:`[^`]*`|[^,])+")
+
+func parseGlobFlag(name string, lists []string, into *[]route.Pattern) error {
+	for _, list := range lists {
+		for _, item := range listItem.FindAllString(list, -1) {
+			if strings.TrimSpace(item) == "" {
+				continue
+			}
+			pattern, err := route.Glob(item)
+			if err != nil {
+				return fmt.Errorf("%s: %w", name, err)
+			}
+			*into = append(*into, pattern)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,75 @@
+package config
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+const maxFileSize = 256 << 10
+
+// Load reads a configuration file. An error about its content starts with
+// file:line, and quotes no line.
+func Load(path string) (*Config, error) {
+	source, err := readText(path)
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the configuration: %w; give -c the path of a YAML file", err)
+	}
+	if len(source) > maxFileSize {
+		return nil, fmt.Errorf("%s: the file is larger than %d KiB; check the path, or use patterns in place of lists of tables", path, maxFileSize>>10)
+	}
+	// The lexer miscounts lines that end in CRLF.
+	body, err := parseDocument(path, strings.ReplaceAll(source, "\r\n", "\n"))
+	if err != nil {
+		return nil, err
+	}
+	root, err := buildTree(path, body)
+	if err != nil {
+		return nil, err
+	}
+	return readConfig(root)
+}
+
+func readText(path string) (string, error) {
+	file, err := os.Open(path) //nolint:gosec // The user names their own file.
+	if err != nil {
+		return "", err
+	}
+	defer func() { _ = file.Close() }()
+	decoded := transform.NewReader(file, unicode.BOMOverride(unicode.UTF8.NewDecoder()))
+	content, err := io.ReadAll(io.LimitReader(decoded, maxFileSize+1))
+	return string(content), err
+}
+
+func readConfig(root *node) (*Config, error) {
+	c := &Config{Listen: DefaultListen}
+	var s servers
+	err := root.read(keys{
+		"listen":    text(&c.Listen, parseListen),
+		"token":     text(&c.Token, parseToken),
+		"state":     nested(&c.State, readState),
+		"sources":   named(&s.sources, readSource),
+		"targets":   named(&s.targets, readTarget),
+		"pipelines": later,
+	}, "sources", "targets", "pipelines")
+	if err != nil {
+		return nil, err
+	}
+	if c.Pipelines, err = readPipelines(root.get("pipelines"), s); err != nil {
+		return nil, err
+	}
+	if root.get("state") == nil {
+		if len(s.targets) != 1 {
+			return nil, root.get("targets").errorf("there are several, so it is unclear which keeps freedoor's own tables; add the top-level key state with that server's URL")
+		}
+		c.State = c.Pipelines[0].To.Endpoint
+	}
+	if err := c.settleToken(); err != nil {
+		return nil, root.get("listen").errorf("%v", err)
+	}
+	return c, nil
+}

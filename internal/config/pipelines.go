@@ -1,0 +1,98 @@
+package config
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/freedoor/freedoor/internal/route"
+)
+
+func readPipelines(n *node, s servers) ([]Pipeline, error) {
+	if n.kind != list || len(n.children) == 0 {
+		return nil, n.errorf("expected a list of pipelines; start each with a dash, as in - name: orders")
+	}
+	var pipelines []Pipeline
+	for _, item := range n.children {
+		p, err := readPipeline(item, s)
+		if err != nil {
+			return nil, err
+		}
+		if slices.ContainsFunc(pipelines, func(other Pipeline) bool { return strings.EqualFold(other.Name, p.Name) }) {
+			return nil, item.get("name").errorf("an earlier pipeline is called %s too, ignoring case; rename one", p.Name)
+		}
+		pipelines = append(pipelines, p)
+	}
+	return pipelines, nil
+}
+
+func readPipeline(n *node, s servers) (p Pipeline, err error) {
+	var defaults route.Rule
+	err = n.read(keys{
+		"name":        text(&p.Name, parseName),
+		"from":        texts(&p.From, s.sources.find),
+		"to":          text(&p.To, s.targets.find),
+		"key_order":   text(&defaults.ColumnOrder, parseKeyOrder),
+		"door_delete": text(&p.DoorDeleteAlways, parseDoorDelete),
+		"tables":      later,
+	}, "name", "from", "to", "tables")
+	if err != nil {
+		return p, err
+	}
+	if len(p.From) == 0 {
+		return p, n.get("from").errorf("the list is empty; name one or more of %s", listKeys(s.sources))
+	}
+	for i, source := range p.From {
+		if slices.ContainsFunc(p.From[:i], func(other Source) bool { return other.Name == source.Name }) {
+			return p, n.get("from").errorf("%s is listed twice; remove one", source.Name)
+		}
+	}
+	p.Router, err = readTables(n.get("tables"), defaults)
+	return p, err
+}
+
+func readTables(n *node, defaults route.Rule) (*route.Router, error) {
+	items := n.items()
+	if len(items) == 0 {
+		return nil, n.errorf("the list is empty; add a pattern, as in - shop.*")
+	}
+	rules := make([]route.Rule, len(items))
+	for i, item := range items {
+		rules[i] = defaults
+		if err := readRule(item, &rules[i]); err != nil {
+			return nil, err
+		}
+	}
+	router, err := route.New(rules)
+	if refused, ok := errors.AsType[*route.RuleError](err); ok {
+		at := items[refused.Index]
+		if value := at.get(refused.Key); value != nil {
+			at = value
+		}
+		return nil, lineError(at.file, at.line, refused.Err.Error())
+	}
+	return router, err
+}
+
+func readRule(n *node, rule *route.Rule) error {
+	if n.kind == scalar {
+		return text(&rule.Match, route.Glob)(n)
+	}
+	parseExcept := route.Glob
+	if n.get("regex") != nil {
+		parseExcept = route.Regex
+	}
+	if n.count("match", "regex") > 1 {
+		return n.errorf("the rule has both match and regex; keep one, or start a new rule with a dash")
+	}
+	return n.read(keys{
+		"match":         text(&rule.Match, route.Glob),
+		"regex":         text(&rule.Match, route.Regex),
+		"except":        texts(&rule.Except, parseExcept),
+		"into":          text(&rule.Into, nonEmpty),
+		"id":            text(&rule.ID, parseID),
+		"key_order":     text(&rule.ColumnOrder, parseKeyOrder),
+		"shard_column":  text(&rule.ShardColumn, nonEmpty),
+		"disjoint_keys": text(&rule.DisjointKeys, parseBool),
+	})
+}
