@@ -6,7 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -69,8 +71,7 @@ func (p *program) template(ctx context.Context, args []string) (string, error) {
 		return "", err
 	}
 	data := filepath.Join(work, "data")
-	// Servers that share a tmpdir delete each other's temporary tables.
-	if err := p.initialize(ctx, data, append([]string{"--tmpdir=" + work}, args...)); err != nil {
+	if err := p.initialize(ctx, data, args); err != nil {
 		return "", fmt.Errorf("initialise %s (set %s to take another route): %w", p.release, routeEnv, err)
 	}
 	return dir, os.Rename(data, dir)
@@ -78,12 +79,13 @@ func (p *program) template(ctx context.Context, args []string) (string, error) {
 
 // initialize makes a data directory whose root account has no password yet.
 func (p *program) initialize(ctx context.Context, dir string, args []string) error {
-	args = append(args, "--datadir="+dir)
-	if p.release.mariaDB {
-		return p.initializeMariaDB(ctx, args)
+	cmd, err := p.initCommand(ctx, append([]string{"--datadir=" + dir}, args...))
+	if err != nil {
+		return err
 	}
-	args = append(append(p.installArgs(), "--initialize-insecure"), args...)
-	if _, err := run(p.command(ctx, p.path, args...)); err != nil {
+	// Servers that share a tmpdir delete each other's temporary tables.
+	cmd.Env = append(cmd.Env, "TMPDIR="+filepath.Dir(dir))
+	if _, err := run(cmd); err != nil {
 		return err
 	}
 	// Without auto.cnf each copy makes up a server_uuid of its own. The spare
@@ -95,15 +97,17 @@ func (p *program) initialize(ctx context.Context, dir string, args []string) err
 	return err
 }
 
-func (p *program) initializeMariaDB(ctx context.Context, args []string) error {
+func (p *program) initCommand(ctx context.Context, args []string) (*exec.Cmd, error) {
+	if !p.release.mariaDB {
+		return p.command(ctx, p.path, slices.Concat(p.installArgs(), []string{"--initialize-insecure"}, args)...), nil
+	}
 	const script = "mariadb-install-db"
 	dir := p.firstWith(script, "bin", "scripts")
 	if dir == "" {
-		return fmt.Errorf("no %s under %s: install it beside the server", script, p.basedir)
+		return nil, fmt.Errorf("no %s under %s: install it beside the server", script, p.basedir)
 	}
-	// Given --user, the script would change the owner of installed files.
+	// No --user: given one, the script would change the owner of installed files.
 	args = append(args, "--basedir="+p.basedir, "--auth-root-authentication-method=normal",
 		"--skip-test-db", "--skip-name-resolve")
-	_, err := run(p.command(ctx, filepath.Join(dir, script), args...))
-	return err
+	return p.command(ctx, filepath.Join(dir, script), args...), nil
 }

@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -52,7 +53,12 @@ func unpackServer(ctx context.Context, want series, root string) error {
 		return err
 	}
 	announce("unpacking " + server + " with apt into " + root)
-	debs, err := apt.download(ctx, server)
+	packages := []string{server}
+	if strings.HasPrefix(server, "mariadb") {
+		// mariadb-install-db needs my_print_defaults, which comes with the client.
+		packages = append(packages, strings.Replace(server, "server", "client", 1))
+	}
+	debs, err := apt.download(ctx, packages)
 	if err != nil {
 		return err
 	}
@@ -128,16 +134,16 @@ func (a privateApt) serverPackage(ctx context.Context, want series) (string, err
 	return "", unavailableError("apt offers only " + strings.Join(offered, ", ") + "; ask for that")
 }
 
-// download fetches a package and whatever installing it would bring along.
-func (a privateApt) download(ctx context.Context, server string) ([]string, error) {
-	plan, err := a.run(ctx, "apt-get", "install", "--simulate", "--no-install-recommends", server)
+// download fetches packages and whatever installing them would bring along.
+func (a privateApt) download(ctx context.Context, packages []string) ([]string, error) {
+	plan, err := a.run(ctx, "apt-get", append([]string{"install", "--simulate", "--no-install-recommends"}, packages...)...)
 	if err != nil {
 		return nil, err
 	}
-	// The plan leaves the server out if the system has it already.
-	args := []string{"download", server}
+	// The plan leaves out even the packages named, if the system has them.
+	args := append([]string{"download"}, packages...)
 	for line := range strings.Lines(plan) {
-		if f := strings.Fields(line); len(f) > 1 && f[0] == "Inst" && f[1] != server {
+		if f := strings.Fields(line); len(f) > 1 && f[0] == "Inst" && !slices.Contains(packages, f[1]) {
 			args = append(args, f[1])
 		}
 	}
