@@ -35,7 +35,7 @@ func Load(path string) (*Config, error) {
 }
 
 func readText(path string) (string, error) {
-	file, err := os.Open(path) //nolint:gosec // The user names their own file.
+	file, err := os.Open(path)
 	if err != nil {
 		return "", err
 	}

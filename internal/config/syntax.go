@@ -3,6 +3,8 @@ package config
 import (
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/goccy/go-yaml"
@@ -14,6 +16,7 @@ import (
 
 const (
 	maxDepth     = 32
+	maxKeys      = 2000
 	maxKeyLength = 256
 
 	tabMessage  = "YAML does not allow a tab here; indent with spaces"
@@ -24,8 +27,12 @@ var depthMessage = fmt.Sprintf("values are nested more than %d deep; look for un
 
 // parseDocument returns the body of the file's one YAML document.
 func parseDocument(file, source string) (ast.Node, error) {
-	tokens := lexer.Tokenize(source)
-	check := tokenCheck{anchors: map[string]bool{}}
+	tokens := slices.DeleteFunc(lexer.Tokenize(source), func(t *token.Token) bool { return t.Type == token.CommentType })
+	// The parser drops all that follows an empty document.
+	tokens = slices.CompactFunc(tokens, func(a, b *token.Token) bool {
+		return a.Type == token.DocumentHeaderType && b.Type == token.DocumentHeaderType
+	})
+	check := tokenCheck{anchors: map[string]bool{}, keys: map[int]int{}}
 	for _, t := range tokens {
 		if message := check.next(t); message != "" {
 			return nil, lineError(file, t.Position.Line, message)
@@ -45,9 +52,10 @@ func parseDocument(file, source string) (ast.Node, error) {
 }
 
 // tokenCheck runs ahead of the parser, whose cost grows with the square of the
-// depth and whose messages miss the cause of the commonest slips.
+// depth and of a mapping's size, and whose messages miss the commonest slips.
 type tokenCheck struct {
 	anchors        map[string]bool
+	keys           map[int]int // how many each open mapping has, by its column
 	brackets       int
 	line, dashes   int
 	started, ended bool
@@ -59,8 +67,6 @@ func (c *tokenCheck) next(t *token.Token) string {
 		c.line, c.dashes = t.Position.Line, 0
 	}
 	switch t.Type {
-	case token.CommentType:
-		return ""
 	case token.DocumentHeaderType, token.DocumentEndType:
 		c.ended = c.started
 		return ""
@@ -78,7 +84,20 @@ func (c *tokenCheck) next(t *token.Token) string {
 		}
 	default:
 	}
+	if c.brackets == 0 {
+		c.countKey(t)
+	}
 	return c.fault(t)
+}
+
+func (c *tokenCheck) countKey(t *token.Token) {
+	isKey := t.NextType() == token.MappingValueType || t.Type == token.MappingKeyType
+	if isKey || t.Type == token.SequenceEntryType {
+		maps.DeleteFunc(c.keys, func(column, _ int) bool { return column > t.Position.Column })
+	}
+	if isKey {
+		c.keys[t.Position.Column]++
+	}
 }
 
 func (c *tokenCheck) fault(t *token.Token) string {
@@ -89,6 +108,8 @@ func (c *tokenCheck) fault(t *token.Token) string {
 		return "a second YAML document starts here; remove the --- above, and keep all settings in one document"
 	case c.brackets > maxDepth || c.dashes > maxDepth:
 		return depthMessage
+	case c.keys[t.Position.Column] > maxKeys:
+		return fmt.Sprintf("more than %d keys stand side by side; check that this is the right file, or split it between processes", maxKeys)
 	case t.Type == token.AliasType && (t.Next == nil || !c.anchors[t.Next.Value]):
 		return starMessage
 	case t.Type == token.TagType:

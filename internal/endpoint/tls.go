@@ -38,7 +38,7 @@ func (f TLSFiles) Config(host string) (*tls.Config, error) {
 	config := &tls.Config{
 		ServerName:         cmp.Or(f.ServerName, host),
 		MinVersion:         tls.VersionTLS12,
-		InsecureSkipVerify: f.Verify != VerifyIdentity, //nolint:gosec // Only on the user's order.
+		InsecureSkipVerify: f.Verify != VerifyIdentity,
 	}
 	if f.CA != "" {
 		pem, err := os.ReadFile(f.CA)
