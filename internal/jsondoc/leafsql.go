@@ -2,6 +2,7 @@ package jsondoc
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
 )
 
@@ -21,11 +22,13 @@ func appendLeafSQL(dst []byte, leaf leafType, text string) ([]byte, bool) {
 	case leafDate:
 		return fmt.Appendf(dst, "DATE'%s'", strings.Trim(text, `"`)), isDate(text)
 	case leafTime:
-		return fmt.Appendf(dst, "TIME'%s'", strings.Trim(text, `"`)), isTime(text)
-	case leafDatetime, leafTimestamp:
+		return appendTimeSQL(dst, text)
+	case leafDatetime:
 		return fmt.Appendf(dst, "TIMESTAMP'%s'", strings.Trim(text, `"`)), isDatetime(text)
+	case leafTimestamp:
+		return appendTimestampSQL(dst, strings.Trim(text, `"`)), isDatetime(text)
 	case leafOpaque:
-		return appendParsed(dst, text), true
+		return appendOpaqueSQL(dst, text)
 	default:
 		return dst, false
 	}
@@ -54,4 +57,42 @@ func appendDecimalSQL(dst []byte, text string) []byte {
 	}
 	// A zero before the point would use up nine of the 81 digits.
 	return append(dst, strings.TrimPrefix(text, "0")...)
+}
+
+// appendTimeSQL makes up for a fault of MySQL 5.7 to 8.4, where every 32 hours
+// of a TIME become 24 on its way into JSON. The expression tests for the fault,
+// and if it is there hands the server the hours that shrink to the right ones.
+func appendTimeSQL(dst []byte, quoted string) ([]byte, bool) {
+	const maxHours = 838
+
+	if !isTime(quoted) {
+		return dst, false
+	}
+	text := strings.Trim(quoted, `"`)
+	unsigned := strings.TrimPrefix(text, "-")
+	sign := text[:len(text)-len(unsigned)]
+	hoursText, rest, _ := strings.Cut(unsigned, ":")
+	hours, err := strconv.Atoi(hoursText)
+	if err != nil || hours < 32 {
+		return fmt.Appendf(dst, "TIME'%s'", text), err == nil
+	}
+
+	dst = fmt.Appendf(dst, "IF(INSTR(CAST(TIME'32:00:00' AS JSON),'32'),CAST(TIME'%s' AS JSON),", text)
+	shrinks := (hours - 8) / 24 // the fewest that leave less than 32 hours over
+	if padded := hours + 8*shrinks; padded <= maxHours {
+		dst = fmt.Appendf(dst, "CAST(TIME'%s%d:%s' AS JSON)", sign, padded, rest)
+	} else {
+		dst = appendParsed(dst, quoted)
+	}
+	return append(dst, ')'), true
+}
+
+// appendTimestampSQL goes through a column, since no expression is of type
+// TIMESTAMP. The leaf becomes a DATETIME with the same digits where there is no
+// JSON_TABLE, or where the session's time zone has no such TIMESTAMP.
+func appendTimestampSQL(dst []byte, text string) []byte {
+	return fmt.Appendf(dst, "COALESCE("+
+		`/*!80004 (SELECT CAST(v AS JSON) FROM JSON_TABLE('"%[1]s"','$' COLUMNS(v TIMESTAMP(6) PATH '$')) t`+
+		" WHERE CAST(v AS CHAR)='%[1]s'),*/"+
+		"CAST(TIMESTAMP'%[1]s' AS JSON))", text)
 }

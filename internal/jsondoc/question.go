@@ -1,6 +1,7 @@
 package jsondoc
 
 import (
+	"fmt"
 	"hash/crc32"
 	"iter"
 	"strconv"
@@ -47,19 +48,14 @@ func appendTypeOf(dst []byte, column, path string) []byte {
 	// A driver that fills in placeholders would take a question mark for one.
 	path = strings.ReplaceAll(path, "?", `\u003f`)
 
-	// Keys are sorted by length, so the value of an empty key is the first of
-	// its object's values.
-	steps := strings.Split("$"+strings.ReplaceAll(path, emptyKey, ".*"+emptyKey+"$[0]"), emptyKey)
-
-	dst = append(dst, "JSON_TYPE("...)
-	for range steps {
-		dst = append(dst, "JSON_EXTRACT("...)
+	if !strings.Contains(path, emptyKey) {
+		return fmt.Appendf(dst, "JSON_TYPE(JSON_EXTRACT(%s,%s))", column, appendLiteral(nil, "$"+path))
 	}
-	dst = append(dst, column...)
-	for _, step := range steps {
-		dst = append(appendLiteral(append(dst, ','), step), ')')
-	}
-	return append(dst, ')')
+	// An empty key sorts first in its object, so with a wildcard in its place
+	// the leaf is the first match. One JSON_EXTRACT for each empty key would
+	// also do, but nesting many of them crashes MySQL 5.7.
+	path = strings.ReplaceAll(path, emptyKey, ".*")
+	return fmt.Appendf(dst, "JSON_TYPE(JSON_EXTRACT(JSON_EXTRACT(%s,%s),'$[0]'))", column, appendLiteral(nil, "$"+path))
 }
 
 // A mixedQuestion asks about rows of several outlines at once. An expression

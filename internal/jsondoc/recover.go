@@ -32,7 +32,7 @@ func Recover(ctx context.Context, column string, docs []string, ask Ask) error {
 	forms := slices.Clone(docs)
 	var form []byte
 	for row, text := range docs {
-		if form, err = appendFromText(form[:0], text, in.types[row]); err != nil {
+		if form, err = appendFromText(form[:0], escapeControls(text), in.types[row]); err != nil {
 			return fmt.Errorf("JSON column %s: %w", column, err)
 		}
 		if string(form) != text {
@@ -59,7 +59,7 @@ func groupByOutline(docs []string) ([]*group, error) {
 		if text == "" {
 			continue
 		}
-		paths, err := finder.outline(text)
+		paths, err := finder.outline(escapeControls(text))
 		if err != nil {
 			return nil, err
 		}

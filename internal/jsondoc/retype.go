@@ -9,6 +9,12 @@ import (
 
 var errTypeCount = errors.New("the server's types do not match the text; both must come from one snapshot")
 
+// escapeControls escapes the two bytes that MySQL 5.7 may print raw: 0x1f, and
+// the line breaks in base64.
+func escapeControls(text string) string {
+	return strings.ReplaceAll(strings.ReplaceAll(text, "\x1f", `\u001f`), "\n", `\n`)
+}
+
 // appendFromText appends the jsondoc form of text. lists hold the JSON_TYPE of
 // each of its doubtful leaves, joined by commas.
 func appendFromText(dst []byte, text string, lists []string) ([]byte, error) {
@@ -43,8 +49,8 @@ func appendFromText(dst []byte, text string, lists []string) ([]byte, error) {
 }
 
 // appendTyped appends a leaf, and reports whether a leaf of that type can print
-// as token. It evens out how versions print: 5.7 may drop the ".0" of a whole
-// double and leave the line breaks of base64 unescaped.
+// as token. Numbers are printed afresh, since MySQL 5.7 may drop the ".0" of a
+// whole double.
 func appendTyped(dst []byte, jsonType, token string) ([]byte, bool) {
 	switch jsonType {
 	case "INTEGER":
@@ -75,7 +81,7 @@ func appendTyped(dst []byte, jsonType, token string) ([]byte, bool) {
 	case "TIMESTAMP":
 		return appendLeaf(dst, leafTimestamp, token), isDatetime(token)
 	case "BLOB", "BIT", "OPAQUE":
-		return appendLeaf(dst, leafOpaque, strings.ReplaceAll(token, "\n", `\n`)), strings.HasPrefix(token, opaquePrefix)
+		return appendLeaf(dst, leafOpaque, token), strings.HasPrefix(token, opaquePrefix)
 	default:
 		return dst, false
 	}
