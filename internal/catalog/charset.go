@@ -37,6 +37,15 @@ func readCharsets(ctx context.Context, q sqlx.QueryerContext, server Server) (Ch
 		// Only this table numbers the collations that several character sets share.
 		table, name = "collation_character_set_applicability", "c.full_collation_name"
 	}
+	query := `
+		SELECT ` + name + ` AS name, c.id AS id, s.character_set_name AS charset_name,
+		       s.default_collate_name AS default_name, s.maxlen AS max_bytes
+		FROM information_schema.` + table + ` c
+		JOIN information_schema.character_sets s ON s.character_set_name = c.character_set_name`
+	if server.MariaDB && server.Version >= 110201 {
+		// The binlog records each session's own overrides of the built-in defaults.
+		query = "SET STATEMENT character_set_collations = '' FOR " + query
+	}
 	var rows []struct {
 		Name     string `db:"name"`
 		ID       int    `db:"id"`
@@ -44,11 +53,7 @@ func readCharsets(ctx context.Context, q sqlx.QueryerContext, server Server) (Ch
 		Default  string `db:"default_name"`
 		MaxBytes int    `db:"max_bytes"`
 	}
-	err := sqlx.SelectContext(ctx, q, &rows, `
-		SELECT `+name+` AS name, c.id AS id, s.character_set_name AS charset_name,
-		       s.default_collate_name AS default_name, s.maxlen AS max_bytes
-		FROM information_schema.`+table+` c
-		JOIN information_schema.character_sets s ON s.character_set_name = c.character_set_name`)
+	err := sqlx.SelectContext(ctx, q, &rows, query)
 	if err != nil {
 		return Charsets{}, fmt.Errorf("list the collations in information_schema: %w", err)
 	}

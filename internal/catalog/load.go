@@ -28,7 +28,7 @@ func Load(ctx context.Context, q sqlx.QueryerContext, names []change.TableName) 
 	for schema, all := range bySchema {
 		slices.Sort(all)
 		for some := range slices.Chunk(slices.Compact(all), batchSize) {
-			b := batch{q: q, schema: schema, names: some, tables: map[owner]*change.Table{}}
+			b := batch{q: q, schema: schema, names: some, tables: map[owner]*change.Table{}, inMemory: map[owner]bool{}}
 			if err := b.load(ctx); err != nil {
 				return nil, fmt.Errorf("read the definitions of tables in schema %s: %w", schema, err)
 			}
@@ -54,6 +54,8 @@ type batch struct {
 	// tables has exact keys, which drops the rows that the server matched
 	// without regard to case.
 	tables map[owner]*change.Table
+	// inMemory marks the tables whose hash indexes are real ones.
+	inMemory map[owner]bool
 }
 
 func (b *batch) load(ctx context.Context) error {
@@ -78,7 +80,8 @@ func selectRows[Row any](ctx context.Context, b *batch, query string) ([]Row, er
 	}
 	match := "= ?"
 	if len(b.names) > 1 {
-		match = "IN (?" + strings.Repeat(",?", len(b.names)-1) + ")"
+		// Without the empty name, MariaDB reduces IN ('T', 't') to = 'T'.
+		match = "IN (''" + strings.Repeat(",?", len(b.names)) + ")"
 	}
 	var rows []Row
 	err := sqlx.SelectContext(ctx, b.q, &rows, query+"table_schema = ? AND table_name "+match, args...)
@@ -89,13 +92,16 @@ func (b *batch) loadTables(ctx context.Context) error {
 	rows, err := selectRows[struct {
 		owner
 		Collation string `db:"collation_name"`
+		InMemory  bool   `db:"in_memory"`
 		Versioned bool   `db:"is_versioned"`
 	}](ctx, b, `
 		SELECT table_schema AS schema_name, table_name AS table_name,
-		       COALESCE(table_collation, '') AS collation_name, table_type = 'SYSTEM VERSIONED' AS is_versioned
+		       COALESCE(table_collation, '') AS collation_name, table_type = 'SYSTEM VERSIONED' AS is_versioned,
+		       engine <=> 'MEMORY' AS in_memory
 		FROM information_schema.tables WHERE `+isBaseTable+" AND ")
 	for _, row := range rows {
 		if _, asked := slices.BinarySearch(b.names, row.Table); asked && row.Schema == b.schema {
+			b.inMemory[row.owner] = row.InMemory
 			b.tables[row.owner] = &change.Table{
 				Name:          change.TableName{Schema: row.Schema, Name: row.Table},
 				Collation:     CanonicalName(row.Collation),
@@ -166,11 +172,15 @@ func (b *batch) loadKeys(ctx context.Context) error {
 // loadHiddenIndexColumns finds MySQL's functional indexes and MariaDB's long
 // unique ones.
 func (b *batch) loadHiddenIndexColumns(ctx context.Context) error {
-	rows, err := selectRows[owner](ctx, b, `
-		SELECT table_schema AS schema_name, table_name AS table_name FROM information_schema.statistics
+	rows, err := selectRows[struct {
+		owner
+		Functional bool `db:"is_functional"`
+	}](ctx, b, `
+		SELECT table_schema AS schema_name, table_name AS table_name, column_name IS NULL AS is_functional
+		FROM information_schema.statistics
 		WHERE (column_name IS NULL OR index_type = 'HASH' AND non_unique = 0 AND index_name <> 'PRIMARY' AND @@version LIKE '%MariaDB%') AND `)
 	for _, row := range rows {
-		if table := b.tables[row]; table != nil {
+		if table := b.tables[row.owner]; table != nil && (row.Functional || !b.inMemory[row.owner]) {
 			table.HiddenColumns = true
 		}
 	}

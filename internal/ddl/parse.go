@@ -1,27 +1,148 @@
 package ddl
 
-import "errors"
+import (
+	"slices"
+	"strings"
 
-// Parse classifies a statement. So far it knows only BEGIN and COMMIT.
-func Parse(sql string, _ Session, _ Server) Statement {
-	switch sql {
+	"github.com/freedoor/freedoor/internal/change"
+)
+
+// Parse classifies the text of a Query event. It always succeeds: whatever it
+// does not understand surfaces in Apply.
+func Parse(sql string, session Session, server Server) Statement {
+	switch sql { // one or both come with every transaction
 	case "BEGIN":
 		return Statement{Kind: Begin}
 	case "COMMIT":
 		return Statement{Kind: Commit}
 	}
-	return Statement{}
-}
-
-// Apply works out what the statement does to table definitions, in order.
-func (s Statement) Apply(Definitions) []Effect {
-	var effects []Effect
-	for _, name := range s.Tables {
-		effects = append(effects, Effect{Name: name, Err: errors.ErrUnsupported})
+	if session.unfinishedAlter {
+		return Statement{}
 	}
-	return effects
+	d := &dialect{session: session, server: server}
+	p := parser{dialect: d, tokens: tokenize(sql, d), err: new(error)}
+	s := p.statement()
+	s.dialect, s.err = d, *p.err
+	s.Tables = distinct(s.Tables)
+	return s
 }
 
-// SchemaCollation returns the default collation of s.Schema after a
-// CreateSchema or AlterSchema, or "" if it is unknown.
-func (s Statement) SchemaCollation(Definitions) string { return "" }
+func distinct(names []change.TableName) []change.TableName {
+	seen := make(map[change.TableName]bool, len(names))
+	return slices.DeleteFunc(slices.Clone(names), func(name change.TableName) bool {
+		repeated := seen[name]
+		seen[name] = true
+		return repeated || name.Name == ""
+	})
+}
+
+func (p *parser) statement() Statement {
+	for p.accept("SET STATEMENT") {
+		p.until("FOR")
+		p.next()
+	}
+	switch {
+	case p.accept("BEGIN", "START TRANSACTION"):
+		return Statement{Kind: Begin}
+	case p.accept("COMMIT"):
+		return Statement{Kind: Commit}
+	case p.accept("ROLLBACK TO", "ROLLBACK WORK TO"):
+		if len(p.tokens) > 1 {
+			p.accept("SAVEPOINT")
+		}
+		return Statement{Kind: RollbackTo, Name: strings.ToLower(p.name())}
+	case p.accept("ROLLBACK"):
+		return Statement{Kind: Rollback}
+	case p.accept("SAVEPOINT"):
+		return Statement{Kind: Savepoint, Name: strings.ToLower(p.name())}
+	case p.accept("XA"):
+		return p.xa()
+	case p.accept("CREATE"):
+		return p.create()
+	case p.accept("ALTER"):
+		return p.alter()
+	case p.accept("DROP"):
+		return p.drop()
+	case p.accept("RENAME TABLE", "RENAME TABLES"):
+		return p.renameTables()
+	case p.accept("TRUNCATE TABLE", "TRUNCATE"):
+		return Statement{Kind: Truncate, Tables: []change.TableName{p.tableName()}, RemovesRows: true}
+	default:
+		return p.write()
+	}
+}
+
+func (p *parser) create() Statement {
+	replace := p.accept("OR REPLACE")
+	switch {
+	case p.accept("DATABASE", "SCHEMA"):
+		return p.createSchema(replace)
+	case p.accept("TABLE"):
+		return p.createTable(replace)
+	}
+	p.accept("ONLINE", "OFFLINE")
+	unique := p.accept("UNIQUE")
+	p.accept("FULLTEXT", "SPATIAL", "VECTOR")
+	if !p.accept("INDEX") {
+		return Statement{}
+	}
+	hash := p.contains("USING HASH", "TYPE HASH")
+	p.until("ON")
+	p.next()
+	a := newAlteration(p.tableName())
+	a.indexes = []index{{unique: unique, hash: hash, parts: p.indexParts()}}
+	return a.statement()
+}
+
+func (p *parser) alter() Statement {
+	if p.accept("DATABASE", "SCHEMA") {
+		return p.alterSchema()
+	}
+	p.accept("ONLINE", "OFFLINE")
+	ignore := p.accept("IGNORE")
+	p.accept("ONLINE")
+	if !p.accept("TABLE") {
+		return Statement{}
+	}
+	s := p.alterTable()
+	s.RemovesRows = s.RemovesRows || ignore
+	return s
+}
+
+func (p *parser) drop() Statement {
+	switch {
+	case p.accept("DATABASE", "SCHEMA"):
+		p.accept("IF EXISTS")
+		return Statement{Kind: DropSchema, Schema: p.storedName(p.name())}
+	case p.accept("TABLE", "TABLES"):
+		p.accept("IF EXISTS")
+		s := Statement{Kind: DropTable}
+		for _, item := range p.split() {
+			s.Tables = append(s.Tables, item.tableName())
+		}
+		return s
+	case p.accept("INDEX", "ONLINE INDEX", "OFFLINE INDEX"):
+		p.accept("IF EXISTS")
+		primary := strings.EqualFold(p.next().text, primaryIndex)
+		p.accept("ON")
+		a := newAlteration(p.tableName())
+		a.dropsKey = primary
+		return a.statement()
+	default:
+		return Statement{}
+	}
+}
+
+func (p *parser) renameTables() Statement {
+	s := Statement{Kind: RenameTable}
+	p.accept("IF EXISTS")
+	for _, item := range p.split() {
+		from := item.tableName()
+		item.skipWait()
+		item.accept("TO")
+		to := item.tableName()
+		s.Tables = append(s.Tables, from, to)
+		s.renames = append(s.renames, rename{from: from, to: to})
+	}
+	return s
+}

@@ -21,9 +21,10 @@ type Session struct {
 	// charsetCollations is MariaDB's character_set_collations, as pairs of
 	// two-byte numbers: a character set's, then its collation's.
 	charsetCollations string
+	unfinishedAlter   bool
 }
 
-// Bits of sql_mode. The last two are MariaDB's or were dropped by MySQL 8.
+// Bits of sql_mode.
 const (
 	modeRealAsFloat        = 1 << 0
 	modeANSIQuotes         = 1 << 2
@@ -46,6 +47,14 @@ const (
 	statusUTF8MB4Collation   = 18
 	statusAlterFlags         = 130
 	statusCharsetCollations  = 131
+)
+
+// Under binlog_alter_two_phase, MariaDB logs an ALTER when it starts and again
+// when it ends, and tells which in statusAlterFlags.
+const (
+	alterStarted    = 1 << 1
+	alterCommitted  = 1 << 2
+	alterRolledBack = 1 << 3
 )
 
 // statusSizes has the variables of fixed size. Codes from 128 are MariaDB's.
@@ -83,6 +92,8 @@ func (s *Session) set(code byte, value []byte) {
 		s.explicitTimestamps, s.knowsTimestamps = value[0] != 0, true
 	case statusUTF8MB4Collation:
 		s.UTF8MB4Collation = int(binary.LittleEndian.Uint16(value))
+	case statusAlterFlags:
+		s.unfinishedAlter = value[0]&(alterStarted|alterRolledBack) != 0
 	case statusCharsetCollations:
 		s.charsetCollations = string(value[1:])
 	}
@@ -114,6 +125,9 @@ func statusSize(code byte, data []byte) int {
 		}
 		return size
 	case statusAlterFlags:
+		if first&(alterCommitted|alterRolledBack) != 0 { // with the number of its start
+			return 1 + 8
+		}
 		return 1
 	case statusCharsetCollations:
 		return 1 + 4*first

@@ -48,7 +48,8 @@ type Statement struct {
 	Kind Kind
 	// Tables are those that it may create, alter, rename (by both names), drop
 	// or write. For a Write there may be too many, and those written by a
-	// trigger, through a view or in a stored function are missing.
+	// trigger, through a view or in a stored function are missing, so a Write
+	// may have none.
 	Tables []change.TableName
 	// Schema is set for CreateSchema, AlterSchema and DropSchema.
 	Schema string
@@ -56,11 +57,20 @@ type Statement struct {
 	// server logs it: X'6162',X'',1.
 	Name string
 	// RemovesRows says that rows of Tables may vanish or appear with no row
-	// events, as they do by TRUNCATE or EXCHANGE PARTITION.
+	// events, as they do by TRUNCATE or EXCHANGE PARTITION. On a CreateSchema
+	// it marks CREATE OR REPLACE, which drops every table of Schema. It is not set
+	// for DropTable and DropSchema, which say as much.
 	RemovesRows bool
 	// StartsTransaction marks the CREATE TABLE … START TRANSACTION that MySQL 8
 	// logs for CREATE TABLE … SELECT. Rows and a commit follow, with no BEGIN.
 	StartsTransaction bool
+
+	dialect    *dialect
+	err        error // what was not understood
+	schema     schemaChange
+	creation   *creation
+	alteration *alteration
+	renames    []rename
 }
 
 // Definitions are those in force just before a statement.

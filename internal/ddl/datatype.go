@@ -1,0 +1,116 @@
+package ddl
+
+import (
+	"cmp"
+	"strings"
+)
+
+// typeNames maps each spelling of a type to its DATA_TYPE. A spelling comes
+// before any that it starts with.
+var typeNames = []struct {
+	name      string
+	spellings []string
+}{
+	{"tinyint", []string{"INT1", "BOOL", "BOOLEAN"}},
+	{"smallint", []string{"INT2"}},
+	{"mediumint", []string{"INT3", "MIDDLEINT"}},
+	{"int", []string{"INT4", "INTEGER"}},
+	{"bigint", []string{"INT8", "SERIAL"}},
+	{"decimal", []string{"DEC", "NUMERIC", "FIXED"}},
+	{"float", []string{"FLOAT4"}},
+	{"double", []string{"FLOAT8", "DOUBLE PRECISION", "REAL"}},
+	{"varchar", []string{"CHAR VARYING", "CHARACTER VARYING", "VARCHARACTER", "NVARCHAR", "NCHAR VARCHAR", "NCHAR VARYING"}},
+	{"char", []string{"CHARACTER", "NCHAR"}},
+	{"mediumblob", []string{"LONG VARBINARY"}},
+	{"mediumtext", []string{"LONG VARCHAR", "LONG VARCHARACTER", "LONG CHAR VARYING", "LONG CHARACTER VARYING", "LONG"}},
+	{"year", []string{"SQL_TSI_YEAR"}},
+	{"geometrycollection", []string{"GEOMCOLLECTION"}},
+}
+
+// textTypes maps the types of bytes to those of text. A columnSpec holds the
+// latter with the character set binary, as the server does.
+var textTypes = map[string]string{
+	"binary": "char", "varbinary": "varchar",
+	"tinyblob": "tinytext", "blob": "text", "mediumblob": "mediumtext", "longblob": "longtext",
+}
+
+func (p *parser) typeName() string {
+	for _, t := range typeNames {
+		if p.accept(t.spellings...) {
+			return t.name
+		}
+	}
+	return strings.ToLower(p.text(wordToken))
+}
+
+// dataType takes a type's name and the parentheses after it.
+func (p *parser) dataType(c *columnSpec) {
+	if p.accept("NATIONAL") || p.at("NCHAR", "NVARCHAR") {
+		c.collation.charset = "utf8mb3"
+	}
+	serial, isReal := p.at("SERIAL"), p.at("REAL")
+	c.Type = p.typeName()
+	mode := p.session.SQLMode
+	if p.server.MariaDB && mode&modeOracle != 0 && (c.Type == "date" || c.Type == "blob") || mode&modeMaxDB != 0 && c.Type == "timestamp" {
+		p.fail("the sql_mode ORACLE or MAXDB gives the type %s another meaning", c.Type)
+	}
+	switch {
+	case serial:
+		c.Unsigned, c.Nullable, c.unique = true, false, true
+	case isReal && mode&modeRealAsFloat != 0:
+		c.Type = "float"
+	case c.Type == "json" && p.server.MariaDB:
+		c.Type, c.collation = "longtext", collationSpec{charset: "utf8mb4", binary: true}
+	case textTypes[c.Type] != "":
+		c.Type, c.collation.charset = textTypes[c.Type], binaryCharset
+	}
+	if c.Type == "enum" || c.Type == "set" {
+		for _, item := range p.list() {
+			c.Labels = append(c.Labels, item.text(stringToken))
+			item.expectEnd()
+		}
+		return
+	}
+	p.typeSizes(c)
+}
+
+func (p *parser) typeSizes(c *columnSpec) {
+	var sizes []*parser
+	if p.at("(") {
+		sizes = p.list()
+	}
+	var first, second int
+	if len(sizes) > 0 {
+		first = sizes[0].number()
+	}
+	if len(sizes) > 1 {
+		second = sizes[1].number()
+	}
+	switch c.Type {
+	case "char":
+		if c.Length = first; len(sizes) == 0 {
+			c.Length = 1
+		}
+	case "varchar":
+		c.Length = first
+	case "text":
+		if c.Length = first; len(sizes) > 0 && first == 0 {
+			p.fail("servers differ in the size that they give column %s", c.Name)
+		}
+	case "bit":
+		c.Length = cmp.Or(first, 1)
+	case "decimal":
+		c.Length, c.Scale = cmp.Or(first, 10), second
+	case "time", "datetime", "timestamp":
+		c.Scale = first
+	case "float":
+		if len(sizes) == 1 && first > 24 {
+			c.Type = "double"
+		}
+	case "tinyint", "smallint", "mediumint", "int", "bigint", "double", "date", "year",
+		"tinytext", "mediumtext", "longtext", "json", "vector", "uuid", "inet4", "inet6",
+		"geometry", "point", "linestring", "polygon", "multipoint", "multilinestring", "multipolygon", "geometrycollection":
+	default:
+		p.fail("the type %s of column %s is not understood", c.Type, c.Name)
+	}
+}

@@ -1,0 +1,218 @@
+package ddl
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/freedoor/freedoor/internal/change"
+)
+
+// rebuild makes a table's new definition as the server does. DROP, CHANGE and
+// RENAME name the old columns, all at once, which lets two columns swap names.
+// Then new and moved columns are placed in order, and AFTER names new columns.
+type rebuild struct {
+	*alteration
+	dialect   *dialect
+	old       *change.Table
+	table     *change.Table
+	converted string // the collation of CONVERT TO
+	slots     []slot
+}
+
+// slot is a column of the new table.
+type slot struct {
+	change.Column
+	// origin is the name by which the old key finds the column. The server
+	// goes by name, so a column dropped and added at once stays in the key.
+	origin string
+	clause *columnClause
+}
+
+func (a *alteration) apply(d *dialect, old *change.Table, schemaCollation string) (*change.Table, error) {
+	r := rebuild{alteration: a, dialect: d, old: old}
+	r.table = &change.Table{Name: a.newName, HiddenColumns: old.HiddenColumns || a.addsHidden}
+	if err := r.setCollation(schemaCollation); err != nil {
+		return nil, err
+	}
+	clauses, err := r.clausesInForce()
+	if err != nil {
+		return nil, err
+	}
+	if err := r.keepColumns(clauses); err != nil {
+		return nil, err
+	}
+	for _, clause := range clauses {
+		if err := r.place(clause); err != nil {
+			return nil, err
+		}
+	}
+	if err := r.setColumns(); err != nil {
+		return nil, err
+	}
+	if err := r.setIndexes(clauses); err != nil {
+		return nil, err
+	}
+	return r.table, nil
+}
+
+func (r *rebuild) setCollation(schemaCollation string) error {
+	var err error
+	if r.convertTo != (collationSpec{}) {
+		if r.converted, err = r.dialect.resolve(r.convertTo, schemaCollation); err != nil {
+			return err
+		}
+	}
+	inherited := cmp.Or(r.converted, r.old.Collation, schemaCollation)
+	if r.collation.charset == "default" {
+		inherited = schemaCollation
+	}
+	if r.table.Collation, err = r.dialect.resolve(r.collation, inherited); err != nil {
+		return err
+	}
+	if r.converted != "" && r.converted != r.table.Collation {
+		return errors.New("servers differ in how CONVERT TO combines with another default collation")
+	}
+	return nil
+}
+
+// clausesInForce decides IF EXISTS and IF NOT EXISTS, which look at the old table.
+func (r *rebuild) clausesInForce() ([]*columnClause, error) {
+	for _, clause := range slices.Concat(r.drops, r.renames) {
+		if !clause.conditional && r.old.ColumnIndex(clause.old) < 0 {
+			return nil, missingColumn(clause.old)
+		}
+	}
+	var clauses []*columnClause
+	for i := range r.columns {
+		clause := &r.columns[i]
+		void := clause.conditional && r.old.ColumnIndex(clause.old) < 0
+		if clause.conditional && clause.old == "" {
+			void = r.old.ColumnIndex(clause.spec.Name) >= 0 || slices.ContainsFunc(r.columns[:i], func(earlier columnClause) bool {
+				return strings.EqualFold(earlier.spec.Name, clause.spec.Name)
+			})
+		}
+		switch {
+		case !void:
+			clauses = append(clauses, clause)
+		case clause.spec.primary:
+			return nil, fmt.Errorf("the clause for column %s does not apply, but its PRIMARY KEY may", clause.spec.Name)
+		case clause.spec.unique:
+			r.table.HiddenColumns = r.table.HiddenColumns || r.dialect.hashesLongIndexes()
+		}
+	}
+	return clauses, nil
+}
+
+func (r *rebuild) keepColumns(clauses []*columnClause) error {
+	for _, column := range r.old.Columns {
+		names := func(clause columnClause) bool { return strings.EqualFold(clause.old, column.Name) }
+		if slices.ContainsFunc(r.drops, names) {
+			continue
+		}
+		s := slot{Column: column, origin: column.Name}
+		var err error
+		if i := slices.IndexFunc(clauses, func(clause *columnClause) bool { return names(*clause) }); i >= 0 {
+			s.clause = clauses[i]
+			s.Column, err = r.dialect.settle(&s.clause.spec, r.table.Collation, r.converted)
+			if r.converted != "" && capacities[s.Type] > 0 && !r.dialect.server.MariaDB {
+				return fmt.Errorf("beside CONVERT TO, MySQL may not give column %s the size of text asked for", s.Name)
+			}
+		} else if r.converted != "" {
+			s.Column, err = r.dialect.convert(column, r.converted)
+		}
+		if err != nil {
+			return err
+		}
+		if i := slices.IndexFunc(r.renames, names); i >= 0 {
+			s.Name = r.renames[i].spec.Name
+		}
+		r.table.HiddenColumns = r.table.HiddenColumns || r.dialect.mayOutgrowIndex(&column, &s.Column)
+		r.slots = append(r.slots, s)
+	}
+	return nil
+}
+
+// place adds a new column, or moves a changed one.
+func (r *rebuild) place(clause *columnClause) error {
+	spec := &clause.spec
+	s, at := slot{origin: spec.Name}, len(r.slots)
+	if clause.old == "" {
+		var err error
+		if s.Column, err = r.dialect.settle(spec, r.table.Collation, r.converted); err != nil {
+			return err
+		}
+	} else {
+		if at = slices.IndexFunc(r.slots, func(s slot) bool { return s.clause == clause }); at < 0 {
+			return missingColumn(clause.old)
+		}
+		s = r.slots[at]
+		r.slots = slices.Delete(r.slots, at, at+1)
+	}
+	switch {
+	case spec.first:
+		at = 0
+	case spec.after != "":
+		at = 1 + slices.IndexFunc(r.slots, func(s slot) bool { return strings.EqualFold(s.Name, spec.after) })
+		if at == 0 {
+			return missingColumn(spec.after)
+		}
+	}
+	r.slots = slices.Insert(r.slots, at, s)
+	return nil
+}
+
+func (r *rebuild) setColumns() error {
+	for _, s := range r.slots {
+		if r.table.ColumnIndex(s.Name) >= 0 {
+			return fmt.Errorf("the definition on record already has a column %s", s.Name)
+		}
+		r.table.Columns = append(r.table.Columns, s.Column)
+	}
+	if len(r.slots) == 0 {
+		return errors.New("no column is left")
+	}
+	return nil
+}
+
+func (r *rebuild) setIndexes(clauses []*columnClause) error {
+	table := r.table
+	for _, column := range r.old.KeyColumns() {
+		at := slices.IndexFunc(r.slots, func(s slot) bool { return strings.EqualFold(s.origin, column.Name) })
+		if at >= 0 && !r.dropsKey {
+			table.Key = append(table.Key, at)
+		}
+	}
+	indexes := slices.Clone(r.indexes)
+	for _, clause := range clauses {
+		spec := &clause.spec
+		indexes = append(indexes, index{primary: spec.primary, unique: spec.unique, parts: []indexPart{{column: spec.Name}}})
+		table.HiddenColumns = table.HiddenColumns || spec.versioned
+	}
+	for _, i := range indexes {
+		table.HiddenColumns = table.HiddenColumns || r.dialect.mayHide(i, table)
+		if !i.primary || i.ifNotExists && len(r.old.Key) > 0 {
+			continue
+		}
+		if len(table.Key) > 0 {
+			return errors.New("the definition on record already has a primary key")
+		}
+		for _, part := range i.parts {
+			at := table.ColumnIndex(part.column)
+			if at < 0 {
+				return missingColumn(part.column)
+			}
+			table.Key = append(table.Key, at)
+		}
+	}
+	for _, at := range table.Key {
+		table.Columns[at].Nullable = false
+	}
+	return nil
+}
+
+func missingColumn(name string) error {
+	return fmt.Errorf("the definition on record has no column %s", name)
+}
