@@ -184,6 +184,7 @@ func TestLoadErrors(t *testing.T) {
 		{inRule("except: [a.t_[0-3]]"), 13, "quotes"},
 		{inRule("into: {schema}_copy.{table}"), 13, "quotes"},
 		{edit("match: shop.*", `regex: "shop\..*"`), 12, "single quotes"},
+		{edit("to: b", "to:\u00a0b"), 10, "no-break space"},
 		{edit("    to", "   to"), 10, "indentation"},
 		{minimal + "token: *hunter2", 13, "in quotes"},
 		{minimal + "token: !hunter2\n", 13, "in quotes"},

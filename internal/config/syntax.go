@@ -104,6 +104,8 @@ func (c *tokenCheck) fault(t *token.Token) string {
 	switch {
 	case strings.ContainsAny(t.Value, "\x00\uFFFD"):
 		return "this line is not UTF-8 text; save the file as UTF-8"
+	case strings.HasPrefix(t.Value, "\u00a0") || strings.Contains(t.Value, ":\u00a0"):
+		return "this line has a no-break space, as text copied from a web page may; type a plain space in its place"
 	case c.ended:
 		return "a second YAML document starts here; remove the --- above, and keep all settings in one document"
 	case c.brackets > maxDepth || c.dashes > maxDepth:

@@ -53,7 +53,7 @@ func nonEmpty(value string) (string, error) {
 func parseName(value string) (string, error) {
 	// A name is a segment of REST paths, where . and .. would vanish.
 	if !nameForm.MatchString(value) || strings.Trim(value, ".") == "" {
-		return "", errors.New("this is not a valid name; use 1 to 64 letters, digits, _ . and -")
+		return "", errors.New("this is not a valid name; use 1 to 64 ASCII letters, digits, _ . and -")
 	}
 	return value, nil
 }

@@ -88,7 +88,7 @@ func TestPatternErrors(t *testing.T) {
 		"`shop.a":                    "backtick",
 		long:                         "longer than",
 		"~" + long:                   "longer than",
-		"~ , ":                       "empty",
+		"~,":                         "empty",
 		`~shop_[0-9]+`:               "cannot match a dot",
 		`~shop\\..*`:                 "properties files",
 		`~shop\.(?!tmp).*`:           "look-ahead",
