@@ -14,12 +14,19 @@ import (
 
 // accountsSQL gives a fresh data directory the two root accounts of the Docker
 // images, before any client can connect, and leaves the binlog empty.
-const accountsSQL = `SET SESSION sql_log_bin = 0;
-DROP USER IF EXISTS 'root'@'127.0.0.1', 'root'@'::1';
-ALTER USER 'root'@'localhost' IDENTIFIED BY '%[1]s';
+func (p *program) accountsSQL(password string) []byte {
+	script := []byte("SET SESSION sql_log_bin = 0;\n")
+	if p.release.mariaDB {
+		// Its installer adds a root with no password for each name of this machine.
+		script = append(script, `DELETE FROM mysql.global_priv WHERE user = 'root' AND host <> 'localhost';
+FLUSH PRIVILEGES;
+`...)
+	}
+	return fmt.Appendf(script, `ALTER USER 'root'@'localhost' IDENTIFIED BY '%[1]s';
 CREATE USER 'root'@'%%' IDENTIFIED BY '%[1]s';
 GRANT ALL ON *.* TO 'root'@'%%' WITH GRANT OPTION;
-`
+`, password)
+}
 
 // localServer is a server that runs as a child process.
 type localServer struct {
@@ -37,7 +44,7 @@ func (p *program) create(ctx context.Context, s settings) (instance, error) {
 	if err := os.Mkdir(l.path("tmp"), 0o700); err != nil {
 		return nil, err
 	}
-	if err := os.WriteFile(l.path("accounts.sql"), fmt.Appendf(nil, accountsSQL, s.password), 0o600); err != nil {
+	if err := os.WriteFile(l.path("accounts.sql"), p.accountsSQL(s.password), 0o600); err != nil {
 		return nil, err
 	}
 	l.args = slices.Concat(p.installArgs(), []string{
