@@ -1,0 +1,33 @@
+GOLANGCI_VERSION := 2.12.2
+TEST_TIMEOUT ?= 30m
+
+# The linter lives outside the work tree, beside the test servers.
+USER_CACHE := $(if $(filter Darwin,$(shell uname -s)),$(HOME)/Library/Caches,$(or $(XDG_CACHE_HOME),$(HOME)/.cache))
+GOLANGCI_DIR := $(or $(FREEDOOR_TEST_CACHE),$(USER_CACHE)/freedoor)/tools/golangci-lint-$(GOLANGCI_VERSION)
+GOLANGCI := $(GOLANGCI_DIR)/bin/golangci-lint
+
+.PHONY: build test lint linter demo help
+
+build: ## Build bin/freedoor
+	CGO_ENABLED=0 go build -o bin/freedoor ./cmd/freedoor
+
+test: ## Run every test, on real servers (see docs/testing.md)
+	go test -count=1 -timeout $(TEST_TIMEOUT) ./...
+
+lint: linter ## Run go vet and golangci-lint on all code, tests too
+	go vet ./...
+	"$(GOLANGCI)" run ./...
+
+# conda-forge's build arrives in seconds; compiling takes minutes.
+linter:
+	@test -x "$(GOLANGCI)" || { \
+		echo "installing golangci-lint $(GOLANGCI_VERSION) into $(GOLANGCI_DIR)"; \
+		command -v micromamba >/dev/null && \
+		micromamba create --yes --quiet --prefix "$(GOLANGCI_DIR)" --override-channels --channel conda-forge golangci-lint=$(GOLANGCI_VERSION) || \
+		GOBIN="$(GOLANGCI_DIR)/bin" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(GOLANGCI_VERSION); }
+
+demo: build ## Show freedoor at work on throwaway servers
+	go run ./demo bin/freedoor
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-6s %s\n", $$1, $$2 }' Makefile
