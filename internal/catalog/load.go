@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/jmoiron/sqlx"
 
@@ -22,7 +23,9 @@ const batchSize = 5000
 func Load(ctx context.Context, q sqlx.QueryerContext, names []change.TableName) (map[change.TableName]*change.Table, error) {
 	bySchema := map[string][]string{}
 	for _, name := range names {
-		bySchema[name.Schema] = append(bySchema[name.Schema], name.Name)
+		if storable(name.Schema) && storable(name.Name) {
+			bySchema[name.Schema] = append(bySchema[name.Schema], name.Name)
+		}
 	}
 	tables := make(map[change.TableName]*change.Table, len(names))
 	for schema, all := range bySchema {
@@ -38,6 +41,12 @@ func Load(ctx context.Context, q sqlx.QueryerContext, names []change.TableName) 
 		}
 	}
 	return tables, nil
+}
+
+// storable reports whether a name fits the three-byte UTF-8 in which servers
+// keep names. Asking about any other would fail the whole query.
+func storable(name string) bool {
+	return utf8.ValidString(name) && !strings.ContainsFunc(name, func(r rune) bool { return r > 0xffff })
 }
 
 // owner is the table that a row of information_schema is about.
@@ -125,7 +134,8 @@ func (b *batch) loadColumns(ctx context.Context) error {
 			continue
 		}
 		if row.Place != len(table.Columns)+1 {
-			return fmt.Errorf("column %d of %s is hidden from this user; run GRANT SELECT ON %s for it",
+			return fmt.Errorf("column %d of %s is hidden from this user; run GRANT SELECT ON %s for it, or, if that "+
+				"is a generated invisible key, set show_gipk_in_create_table_and_information_schema = ON",
 				len(table.Columns)+1, table.Name, table.Name.Quoted())
 		}
 		table.Columns = append(table.Columns, row.column())

@@ -32,8 +32,8 @@ func (p *parser) createTable(replace bool) Statement {
 			c.columns = append(c.columns, columnClause{spec: item.columnSpec()})
 		}
 	}
-	p.until("PARTITION BY", "START TRANSACTION").tableOptions(c.alteration)
 	s.StartsTransaction = p.contains("START TRANSACTION")
+	p.until("PARTITION BY").tableOptions(c.alteration)
 	return s
 }
 

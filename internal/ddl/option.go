@@ -15,7 +15,7 @@ var plainOptions = []string{
 func (p *parser) tableOptions(a *alteration) {
 	for !p.done() {
 		switch {
-		case p.accept(",", "DEFAULT"), p.collationOption(&a.collation):
+		case p.accept(",", "DEFAULT", "START TRANSACTION"), p.collationOption(&a.collation):
 		case p.accept("WITH SYSTEM VERSIONING"):
 			a.addsHidden = true
 		case p.accept("ENGINE"):

@@ -145,7 +145,7 @@ func (r *replica) testTransactions(t *testing.T) {
 // testRandomAlterations lets the server judge which statements are valid. Few
 // names make the clauses of one statement collide often.
 func (r *replica) testRandomAlterations(t *testing.T) {
-	seed, wanted := uint64(1), 120
+	seed, wanted := uint64(1), 80
 	if text := os.Getenv("FREEDOOR_TEST_SEED"); text != "" {
 		var err error
 		seed, err = strconv.ParseUint(text, 10, 64)

@@ -62,7 +62,8 @@ type Statement struct {
 	// for DropTable and DropSchema, which say as much.
 	RemovesRows bool
 	// StartsTransaction marks the CREATE TABLE … START TRANSACTION that MySQL 8
-	// logs for CREATE TABLE … SELECT. Rows and a commit follow, with no BEGIN.
+	// logs for CREATE TABLE … SELECT. It stands inside the transaction that
+	// carries the rows, so unlike other DDL it commits nothing.
 	StartsTransaction bool
 
 	dialect    *dialect

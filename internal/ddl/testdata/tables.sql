@@ -16,6 +16,7 @@ CREATE TEMPORARY TABLE t (temporary INT);
 CREATE TABLE copied LIKE t;
 DROP TEMPORARY TABLE t;
 [mysql>=80021 mariadb] CREATE TABLE filled (k INT PRIMARY KEY) SELECT 1 AS k, s, NOW() AS at FROM t;
+[mysql>=80021 mariadb] CREATE TABLE filled_gbk (g TEXT) CHARSET gbk SELECT s FROM t;
 [mysql>=80030] SET sql_generate_invisible_primary_key = ON;
 CREATE TABLE keyless (v INT);
 CREATE TABLE options (v CHAR(1)) ENGINE = InnoDB, AUTO_INCREMENT 7 COMMENT = 'CHARSET gbk' STATS_PERSISTENT = DEFAULT

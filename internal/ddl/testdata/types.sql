@@ -19,9 +19,10 @@ CREATE TABLE shapes (
 [mysql>=80011] ALTER TABLE shapes ADD i GEOMCOLLECTION, ADD j POINT NOT NULL SRID 4326;
 [mariadb] ALTER TABLE shapes ADD j POINT REF_SYSTEM_ID=4326;
 CREATE TABLE labels (
-  a ENUM('0', '1', ''), b SET('a ', "b", ' c'), c ENUM('it''s', 'a\'b', 'x,y', 'back\\slash', 'new\nline', 'ta\tb', '5\%', ')', 'nu\0l', '\\n'),
+  a ENUM('0', '1', ''), b SET('a ', "b", ' c'), c ENUM('it''s', 'a\'b', 'x,y', 'back\\slash', 'new\nline', 'ta\tb', '5\%', ')', '\\n'),
   d ENUM('é', '中') CHARSET utf8mb4, e ENUM('a ', 'b') CHARSET binary, f SET('é') CHARSET utf16);
 [unknown] ALTER TABLE large ADD r TEXT(0);
+[mysql>=80000 mariadb] ALTER TABLE labels ADD z ENUM('nu\0l');
 [unknown] ALTER TABLE labels ADD g ENUM(0x61, x'62');
 [mysql>=90000 mariadb>=110700] CREATE TABLE vectors (v VECTOR(3));
 [mariadb>=101000] CREATE TABLE plugins (a UUID PRIMARY KEY, b INET6, c INET4, d TEXT COMPRESSED, e VARCHAR(9) COMPRESSED=zlib);
