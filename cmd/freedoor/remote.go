@@ -1,0 +1,76 @@
+package main
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"github.com/freedoor/freedoor/internal/client"
+	"github.com/freedoor/freedoor/internal/config"
+	"github.com/freedoor/freedoor/internal/endpoint"
+)
+
+// remote is the flags of every command that calls the REST API.
+type remote struct {
+	client.Client
+	pipeline string
+	json     bool
+}
+
+func (r *remote) bind(cmd *cobra.Command) {
+	r.Token = endpoint.Secret(strings.TrimSpace(os.Getenv(tokenVariable)))
+	f := cmd.Flags()
+	f.StringVar(&r.Server, "server", cmp.Or(os.Getenv("FREEDOOR_SERVER"), "http://"+config.DefaultListen), "the running freedoor, or $FREEDOOR_SERVER; its token is $"+tokenVariable)
+	f.StringVar(&r.pipeline, "pipeline", "", "the pipeline, where there are several")
+	f.BoolVar(&r.json, "json", false, "print the API's answer")
+}
+
+func printJSON[T any](w io.Writer, value T) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
+}
+
+// printTable lines up rows, the first of which is the heading.
+func printTable(w io.Writer, rows [][]string) error {
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	for _, row := range rows {
+		for i, cell := range row {
+			row[i] = printable(cell)
+		}
+		fmt.Fprintln(table, strings.Join(row, "\t"))
+	}
+	return table.Flush()
+}
+
+// printable keeps users' text from steering the terminal.
+func printable(text string) string {
+	var shown strings.Builder
+	for _, r := range text {
+		if strconv.IsGraphic(r) {
+			shown.WriteRune(r)
+		} else {
+			shown.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
+		}
+	}
+	return shown.String()
+}
+
+func number(n int64) string { return strconv.FormatInt(n, 10) }
+
+// printableLines is printable for a message, whose lines stay lines.
+func printableLines(text string) string {
+	lines := strings.Split(text, "\n")
+	for i, line := range lines {
+		lines[i] = printable(line)
+	}
+	return strings.Join(lines, "\n")
+}

@@ -1,0 +1,96 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/freedoor/freedoor/httpapi"
+	"github.com/freedoor/freedoor/internal/config"
+	"github.com/freedoor/freedoor/internal/doctor"
+	"github.com/freedoor/freedoor/internal/pipeline"
+	"github.com/freedoor/freedoor/internal/state"
+)
+
+func runCommand() *cobra.Command {
+	var s settings
+	cmd := &cobra.Command{
+		Use:   "run",
+		Short: "Follow the sources, serve the free door, and answer the REST API",
+		Example: "  freedoor run --source mysql://sync:secret@db:3306 --target mysql://sync:secret@copy:3306 --tables 'shop.*'\n" +
+			"  freedoor run -c freedoor.yaml",
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			cfg, err := s.load(cmd)
+			if err != nil {
+				return err
+			}
+			if err := run(cmd.Context(), cfg, cmd.ErrOrStderr()); cmd.Context().Err() == nil {
+				return err
+			}
+			return nil // a signal asked for the end
+		},
+	}
+	s.bind(cmd)
+	return cmd
+}
+
+func run(ctx context.Context, cfg *config.Config, stderr io.Writer) error {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", cfg.Listen)
+	if err != nil {
+		return fmt.Errorf("cannot serve the REST API: %w. Cure: end what uses that address, or choose another with listen", err)
+	}
+	defer listener.Close()
+
+	// Once the settings have worked, a failure may be one server's outage, which
+	// must not keep the other streams down. Each stream reports its own.
+	report := doctor.Examine(ctx, cfg)
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	printFindings(stderr, report, doctor.Warning)
+	if report.Has(doctor.Failure) && !report.Resumes {
+		return errors.New("not started, because of the failures above")
+	}
+	store, err := state.Open(ctx, cfg.State)
+	if err != nil {
+		return err
+	}
+	defer store.Close()
+
+	log := slog.New(slog.NewTextHandler(stderr, nil))
+	pipelines := pipeline.NewSet(cfg.Pipelines, store, log)
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { pipelines.Run(ctx); return nil })
+	group.Go(func() error {
+		log.Info("serving the REST API", "address", "http://"+listener.Addr().String())
+		return serve(ctx, listener, httpapi.Service{Pipelines: pipelines, Store: store, Token: cfg.Token}.Handler())
+	})
+	defer log.Info("ended")
+	return group.Wait()
+}
+
+// serve answers until ctx ends, which also ends the requests under way.
+func serve(ctx context.Context, listener net.Listener, handler http.Handler) error {
+	server := &http.Server{
+		Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute,
+		BaseContext: func(net.Listener) context.Context { return ctx },
+	}
+	failed := make(chan error, 1)
+	go func() { failed <- server.Serve(listener) }()
+	select {
+	case err := <-failed:
+		return err
+	case <-ctx.Done():
+		grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+		defer cancel()
+		return server.Shutdown(grace)
+	}
+}

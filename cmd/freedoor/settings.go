@@ -1,0 +1,54 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/freedoor/freedoor/internal/config"
+)
+
+const tokenVariable = "FREEDOOR_TOKEN"
+
+// settings are the flags that run and doctor share.
+type settings struct {
+	file  string
+	flags config.Flags
+}
+
+func (s *settings) bind(cmd *cobra.Command) {
+	f := cmd.Flags()
+	f.SortFlags = false
+	f.StringVar(&s.flags.Source, "source", "", "the server to follow, as mysql://user:password@host:3306")
+	f.StringVar(&s.flags.Target, "target", "", "the server to write to")
+	f.StringArrayVar(&s.flags.Tables, "tables", nil, "the tables to copy, such as 'shop.*'; may be repeated")
+	f.StringArrayVar(&s.flags.Except, "except", nil, "tables to leave out; may be repeated")
+	f.StringVar(&s.flags.Into, "into", "", "the target's name for a table, such as 'copy.{table}' (default: the same)")
+	f.StringVar(&s.flags.KeyOrder, "key-order", "", "the order of a key's parts in PK_DATA: index (default), or column as in Otter")
+	f.StringVar(&s.flags.Start, "start", "", "where a first start begins: file:position, a GTID set or a time (default: now)")
+	f.StringVar(&s.flags.State, "state", "", "the server for freedoor's own tables (default: the target)")
+	f.StringVar(&s.flags.Listen, "listen", "", "the address of the REST API (default "+config.DefaultListen+")")
+	f.StringVarP(&s.file, "config", "c", "", "a freedoor.yaml, in place of the flags above")
+	// A stray word may be half of a URL, so it is not quoted back.
+	cmd.Args = func(_ *cobra.Command, args []string) error {
+		if len(args) > 0 {
+			return errors.New("an argument belongs to no flag: quote patterns and URLs, and repeat --tables for each pattern")
+		}
+		return nil
+	}
+}
+
+func (s *settings) load(cmd *cobra.Command) (*config.Config, error) {
+	if s.file == "" {
+		s.flags.Token = os.Getenv(tokenVariable)
+		return config.FromFlags(s.flags)
+	}
+	for _, name := range []string{"source", "target", "tables", "except", "into", "key-order", "start", "state", "listen"} {
+		if cmd.Flags().Changed(name) {
+			return nil, fmt.Errorf("--%s cannot be combined with --config: put it in the file", name)
+		}
+	}
+	return config.Load(s.file)
+}

@@ -1,0 +1,99 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/freedoor/freedoor/internal/client"
+	"github.com/freedoor/freedoor/internal/pipeline"
+)
+
+type statuses = client.List[pipeline.Status]
+
+// pipelines describes the chosen pipeline, or all.
+func (r *remote) pipelines(ctx context.Context) (statuses, error) {
+	if r.pipeline == "" {
+		return client.Get[statuses](ctx, r.Client, "/v1/pipelines")
+	}
+	one, err := client.Get[pipeline.Status](ctx, r.Client, pipelinePath(r.pipeline))
+	return statuses{Items: []pipeline.Status{one}}, err
+}
+
+func pipelinePath(name string) string { return "/v1/pipelines/" + url.PathEscape(name) }
+
+func statusCommand() *cobra.Command {
+	var r remote
+	cmd := &cobra.Command{
+		Use:   "status",
+		Short: "Show each pipeline's state, lag and position",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			all, err := r.pipelines(cmd.Context())
+			switch {
+			case err != nil:
+				return err
+			case r.json:
+				return printJSON(cmd.OutOrStdout(), all)
+			default:
+				return printStatus(cmd.OutOrStdout(), all.Items)
+			}
+		},
+	}
+	r.bind(cmd)
+	return cmd
+}
+
+func printStatus(w io.Writer, pipelines []pipeline.Status) error {
+	rows := [][]string{{"PIPELINE", "SOURCE", "STATE", "LAG", "WAITING KEYS", "POSITION"}}
+	var troubles string
+	for _, p := range pipelines {
+		for _, s := range p.Sources {
+			rows = append(rows, []string{p.Name, s.Name, string(s.State), fmt.Sprintf("%.1fs", s.LagSeconds), number(s.WaitingKeys), s.Position.String()})
+			if s.Error != "" {
+				troubles += fmt.Sprintf("\n%s/%s: %s\n", p.Name, s.Name, printableLines(s.Error))
+			}
+		}
+	}
+	if err := printTable(w, rows); err != nil {
+		return err
+	}
+	_, err := io.WriteString(w, troubles)
+	return err
+}
+
+func waitCommand() *cobra.Command {
+	var r remote
+	var timeout time.Duration
+	cmd := &cobra.Command{
+		Use:   "wait",
+		Short: "Return when all that the sources have committed, requests too, is on the target",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			deadline := time.Now().Add(timeout)
+			all, err := r.pipelines(cmd.Context())
+			for i := 0; err == nil && i < len(all.Items); i++ {
+				left := min(max(time.Until(deadline).Round(time.Second), time.Second), timeout)
+				all.Items[i], err = client.Send[pipeline.Status](cmd.Context(), r.Client, http.MethodPost,
+					pipelinePath(all.Items[i].Name)+"/wait", nil, map[string]string{"timeout": left.String()})
+			}
+			switch {
+			case err != nil:
+				return err
+			case r.json:
+				return printJSON(cmd.OutOrStdout(), all)
+			default:
+				_, err := fmt.Fprintln(cmd.OutOrStdout(), "caught up")
+				return err
+			}
+		},
+	}
+	r.bind(cmd)
+	cmd.Flags().DurationVar(&timeout, "timeout", time.Minute, "give up after this long")
+	return cmd
+}

@@ -1,0 +1,78 @@
+// Package httpapi serves freedoor's REST API. Its OpenAPI document is generated
+// from the handlers, and served at /openapi.json.
+package httpapi
+
+import (
+	"net/http"
+	"strconv"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humachi"
+	"github.com/go-chi/chi/v5"
+
+	"github.com/freedoor/freedoor/internal/endpoint"
+	"github.com/freedoor/freedoor/internal/pipeline"
+	"github.com/freedoor/freedoor/internal/state"
+)
+
+// Service is what the API works on.
+type Service struct {
+	Pipelines pipeline.Set
+	Store     *state.Store
+	// Token is empty only if the API listens on a loopback address.
+	Token endpoint.Secret
+}
+
+// Handler returns the whole API.
+func (s Service) Handler() http.Handler {
+	router := chi.NewRouter()
+	router.Use(guard(s.Token), assumeJSON)
+	router.NotFound(func(w http.ResponseWriter, _ *http.Request) {
+		problem(w, http.StatusNotFound, "there is no such route; /openapi.json lists them")
+	})
+	router.MethodNotAllowed(func(w http.ResponseWriter, _ *http.Request) {
+		problem(w, http.StatusMethodNotAllowed, "this route takes another method; /openapi.json lists them")
+	})
+
+	config := huma.DefaultConfig("freedoor", "1")
+	config.DocsPath, config.SchemasPath, config.CreateHooks = "", "", nil
+	config.Components.SecuritySchemes = map[string]*huma.SecurityScheme{"token": {Type: "http", Scheme: "bearer"}}
+	config.Security = []map[string][]string{{"token": {}}}
+	api := humachi.New(router, config)
+	s.healthRoutes(api)
+	s.pipelineRoutes(api)
+	s.rejectRoutes(api)
+	return router
+}
+
+// operation describes a route.
+func operation(method, path, id, summary string) huma.Operation {
+	return huma.Operation{Method: method, Path: path, OperationID: id, Summary: summary}
+}
+
+// reply is a response that is only a body.
+type reply[T any] struct{ Body T }
+
+// list is one page of items.
+type list[T any] struct {
+	Items []T     `json:"items"`
+	Next  *string `json:"next" doc:"The cursor of the next page, or null on the last."`
+}
+
+// Paging is the query of a list. It is exported because huma reads no other embedded struct.
+type Paging struct {
+	Cursor int64 `query:"cursor" minimum:"0" doc:"The next of the previous page."`
+	Limit  int   `query:"limit" minimum:"1" maximum:"1000" default:"100"`
+}
+
+// page makes a list of up to one item more than was asked for.
+func page[T any](items []T, limit int, id func(T) int64) *reply[list[T]] {
+	if len(items) <= limit {
+		return &reply[list[T]]{list[T]{Items: items}}
+	}
+	next := strconv.FormatInt(id(items[limit-1]), 10)
+	return &reply[list[T]]{list[T]{items[:limit], &next}}
+}
+
+// unavailable is the answer when a database that the API needs has failed.
+func unavailable(err error) error { return huma.Error503ServiceUnavailable(err.Error()) }

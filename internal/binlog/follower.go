@@ -1,0 +1,249 @@
+package binlog
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/go-mysql-org/go-mysql/replication"
+
+	"github.com/freedoor/freedoor/internal/change"
+	"github.com/freedoor/freedoor/internal/fault"
+)
+
+// partBytes is the size at which a transaction is handed on in parts.
+const partBytes = 1 << 20
+
+// Event is a transaction, a part of one, or a heartbeat.
+type Event struct {
+	// Schema comes before Changes, and only in the first part of a transaction.
+	Schema  *SchemaChange
+	Changes []change.Change
+	// Size is the memory that Changes holds.
+	Size int
+	// Omission tells of changes that the binlog implies but does not hold.
+	Omission *Omission
+	// End is set in a transaction's last part.
+	End *change.Checkpoint
+	// Own says that the transaction touched the retl schema and nothing else.
+	Own bool
+	// Time is when the source logged it, by our clock.
+	Time time.Time
+}
+
+// Heartbeat reports whether the event only says that the source has nothing more to send.
+func (e Event) Heartbeat() bool { return e.Time.IsZero() }
+
+// SchemaChange is a statement that redefined followed tables.
+type SchemaChange struct {
+	SQL    string
+	Tables []Definition
+}
+
+// Omission is a statement that changed rows without logging them.
+type Omission struct {
+	Tables []change.TableName
+	SQL    string
+}
+
+// Store keeps what a follower must remember across restarts. Each entry has a
+// version, and holds for checkpoints of that version or later.
+type Store interface {
+	// Rewind drops entries newer than version, and returns the definitions in force.
+	Rewind(ctx context.Context, version int64) ([]Definition, error)
+	Define(ctx context.Context, version int64, at change.Position, definitions []Definition) error
+	preparedStore
+}
+
+// Follower turns one source's binlog into Events.
+type Follower struct {
+	source  *Source
+	store   Store
+	history *history
+	layouts map[change.TableName]*layout
+	decoder decoder
+	at      change.Checkpoint
+
+	emit func(Event) error
+	tx   transaction
+}
+
+// transaction is what is known of the one being read.
+type transaction struct {
+	Event
+	foreign bool
+	// sent counts the changes that have been handed on, and savepoints those
+	// that preceded each savepoint.
+	sent       int
+	savepoints map[string]int
+	// xa is whether it may end in XA PREPARE, and shelved counts its stored parts.
+	xa      bool
+	shelved int
+	// doubtful are tables to look up in the catalog once its end is known.
+	doubtful []change.TableName
+	defined  []Definition
+}
+
+// Resume returns a follower that goes on from a checkpoint, for the tables that
+// follows accepts.
+func Resume(ctx context.Context, source *Source, store Store, follows func(change.TableName) bool, from change.Checkpoint) (*Follower, error) {
+	f, _, err := newFollower(ctx, source, store, follows, from)
+	return f, err
+}
+
+// Begin returns a follower with a new history. It refuses a position at which
+// the definition of a followed table cannot be known.
+func Begin(ctx context.Context, source *Source, store Store, follows func(change.TableName) bool, from change.Position) (*Follower, error) {
+	if _, err := store.Rewind(ctx, -1); err != nil {
+		return nil, err
+	}
+	f, changed, err := newFollower(ctx, source, store, follows, change.Checkpoint{Position: from})
+	if err == nil && len(changed) > 0 {
+		return nil, fault.New("start after that change, from a newer dump, or leave start out and backfill",
+			"it was altered after %s, so its definition at that position is unknown", from).In(changed[0])
+	}
+	return f, err
+}
+
+func newFollower(ctx context.Context, source *Source, store Store, follows func(change.TableName) bool, from change.Checkpoint) (*Follower, []change.TableName, error) {
+	if err := source.check(ctx, from.Position); err != nil {
+		return nil, nil, err
+	}
+	f := &Follower{source: source, store: store, history: newHistory(source, follows), layouts: map[change.TableName]*layout{}, at: from}
+	stored, err := store.Rewind(ctx, from.Version)
+	if err != nil {
+		return nil, nil, err
+	}
+	f.history.put(stored...)
+	schemas, err := f.history.adoptSchemas(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	missing, err := f.history.missing(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	tables, changed, err := f.history.adopt(ctx, missing, from.Position)
+	if err != nil {
+		return nil, nil, err
+	}
+	return f, changed, store.Define(ctx, from.Version, from.Position, append(schemas, tables...))
+}
+
+// Tables returns the followed tables at the starting position. Call it before Run.
+func (f *Follower) Tables() []*change.Table {
+	var tables []*change.Table
+	for name, table := range f.history.tables {
+		if f.history.follows(name) {
+			tables = append(tables, table)
+		}
+	}
+	slices.SortFunc(tables, func(a, b *change.Table) int { return a.Name.Compare(b.Name) })
+	return tables
+}
+
+// Run hands each Event to emit until ctx ends, emit fails or the connection is
+// lost. It does not reconnect: the caller resumes from its own checkpoint.
+func (f *Follower) Run(ctx context.Context, emit func(Event) error) error {
+	f.emit = emit
+	err := f.source.read(ctx, f.at.Position, func(r *reader, it *item) error {
+		switch it.kind {
+		case itemBegin:
+			f.tx = transaction{Event: Event{Time: r.when.Add(-f.source.clock)}}
+			return nil
+		case itemRows:
+			return f.rows(ctx, it.rows)
+		case itemStatement:
+			return f.statement(ctx, it.statement, it.sql)
+		case itemPrepare:
+			return f.prepare(ctx, it.xid)
+		case itemEnd:
+			return f.end(ctx, r.at)
+		default:
+			return emit(Event{})
+		}
+	})
+	if cause, ok := errors.AsType[*fault.Fault](err); ok && cause.Table != "" {
+		cause.Position = f.at.Position.String()
+	}
+	return err
+}
+
+func (f *Follower) rows(ctx context.Context, e rowsEvent) error {
+	name := e.tableName()
+	own := name.Schema == change.RetlSchema
+	f.tx.Own, f.tx.foreign = f.tx.Own || own, f.tx.foreign || !own
+	if own && e.Type() == replication.EnumRowsEventTypeDelete || !f.history.follows(name) {
+		return nil
+	}
+	layout, err := f.layout(name, e.Table)
+	if err != nil {
+		return err
+	}
+	first := len(f.tx.Changes)
+	if f.tx.Changes, err = f.decoder.decode(f.tx.Changes, layout, e); err != nil {
+		return fault.New(cureGap, "its rows cannot be decoded: %w", err).In(name)
+	}
+	for _, c := range f.tx.Changes[first:] {
+		if c.Before == nil && slices.ContainsFunc(c.Table.Key, func(i int) bool { return c.After[i].State != change.Present }) {
+			return fault.New("use binlog_row_image=FULL, and "+cureGap, "an insert was logged without its key").In(name)
+		}
+		f.tx.Size += c.Size()
+	}
+	if f.tx.Size < partBytes {
+		return nil
+	}
+	if f.tx.xa {
+		return f.shelve(ctx)
+	}
+	return f.handOn()
+}
+
+func (f *Follower) layout(name change.TableName, logged *replication.TableMapEvent) (*layout, error) {
+	table := f.history.tables[name]
+	if known := f.layouts[name]; known.fits(table, logged) {
+		return known, nil
+	}
+	if table == nil {
+		return nil, fault.New("grant SELECT on it; if it was altered or dropped since, leave it out with except, or "+cureGap,
+			"its definition at this position is unknown").In(name)
+	}
+	if len(table.Key) == 0 {
+		return nil, fault.New("leave it out with except until it has a primary key", "it has no primary key").In(name)
+	}
+	layout, err := newLayout(table, logged)
+	if err != nil {
+		return nil, fault.New("if it was altered with sql_log_bin=0, "+cureGap, "%w", err).In(name)
+	}
+	f.layouts[name] = layout
+	return layout, nil
+}
+
+// handOn emits what has been read of the transaction.
+func (f *Follower) handOn() error {
+	part := f.tx.Event
+	f.tx.sent += len(part.Changes)
+	f.tx.Event = Event{Time: part.Time}
+	return f.emit(part)
+}
+
+func (f *Follower) end(ctx context.Context, at change.Position) error {
+	if f.tx.shelved > 0 { // committed in one phase after all
+		if err := f.commitShelved(ctx); err != nil {
+			return err
+		}
+	}
+	if err := f.define(ctx, at); err != nil {
+		return err
+	}
+	if f.tx.Time.IsZero() { // a new file
+		f.tx.Time = time.Now()
+	}
+	f.at.Position = at
+	checkpoint := f.at
+	f.tx.End, f.tx.Own = &checkpoint, f.tx.Own && !f.tx.foreign
+	err := f.handOn()
+	f.tx = transaction{}
+	return err
+}

@@ -1,0 +1,179 @@
+package binlog
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/freedoor/freedoor/internal/catalog"
+	"github.com/freedoor/freedoor/internal/change"
+	"github.com/freedoor/freedoor/internal/ddl"
+)
+
+// Definition is one entry of the schema history: what a name stands for from
+// some position on. A Name with no table part is a schema.
+type Definition struct {
+	Name change.TableName
+	// Table is nil if the table is gone, or its definition unknown.
+	Table *change.Table
+	// Collation is a schema's default.
+	Collation string
+}
+
+// history holds the definitions in force at the follower's position. Beside the
+// followed tables it tracks new tables in their schemas, which an online schema
+// change may rename into place.
+type history struct {
+	source  *Source
+	follows func(change.TableName) bool
+	tables  map[change.TableName]*change.Table
+	schemas map[string]string
+	// watched are the schemas that have held a followed table.
+	watched map[string]bool
+}
+
+func newHistory(source *Source, follows func(change.TableName) bool) *history {
+	return &history{source, follows, map[change.TableName]*change.Table{}, map[string]string{}, map[string]bool{}}
+}
+
+func (h *history) Table(name change.TableName) *change.Table { return h.tables[name] }
+
+func (h *history) SchemaCollation(schema string) string { return h.schemas[schema] }
+
+func (h *history) put(definitions ...Definition) {
+	for _, d := range definitions {
+		switch {
+		case d.Name.Name == "":
+			h.schemas[d.Name.Schema] = d.Collation
+		case d.Table == nil:
+			delete(h.tables, d.Name)
+		default:
+			h.tables[d.Name] = d.Table
+			h.watched[d.Name.Schema] = h.watched[d.Name.Schema] || h.follows(d.Name)
+		}
+	}
+}
+
+// apply returns the entries that a statement makes, and the followed tables
+// whose definition it leaves in doubt.
+func (h *history) apply(s ddl.Statement) (entries []Definition, doubtful []change.TableName) {
+	schema := change.TableName{Schema: s.Schema}
+	switch s.Kind {
+	case ddl.CreateSchema, ddl.AlterSchema:
+		entries = []Definition{{Name: schema, Collation: s.SchemaCollation(h)}}
+		if s.RemovesRows { // CREATE OR REPLACE
+			entries = append(entries, h.dropAll(s.Schema)...)
+		}
+	case ddl.DropSchema:
+		entries = append(h.dropAll(s.Schema), Definition{Name: schema})
+	default:
+		for _, effect := range s.Apply(h) {
+			followed := h.follows(effect.Name)
+			if followed || h.tables[effect.Name] != nil || effect.Table != nil && h.watched[effect.Name.Schema] {
+				entries = append(entries, Definition{Name: effect.Name, Table: effect.Table})
+			}
+			if followed && effect.Err != nil {
+				doubtful = append(doubtful, effect.Name)
+			}
+		}
+	}
+	h.put(entries...)
+	return entries, doubtful
+}
+
+func (h *history) dropAll(schema string) []Definition {
+	var entries []Definition
+	for _, name := range slices.SortedFunc(maps.Keys(h.tables), change.TableName.Compare) {
+		if name.Schema == schema {
+			entries = append(entries, Definition{Name: name})
+		}
+	}
+	return entries
+}
+
+// missing lists the followed tables that the source has and the history lacks.
+func (h *history) missing(ctx context.Context) ([]change.TableName, error) {
+	tables, err := catalog.Tables(ctx, h.source.db)
+	var names []change.TableName
+	for _, table := range tables {
+		if h.follows(table.Name) && h.tables[table.Name] == nil {
+			names = append(names, table.Name)
+		}
+	}
+	return names, err
+}
+
+// adoptSchemas takes the present default collation of schemas that are new to the history.
+func (h *history) adoptSchemas(ctx context.Context) ([]Definition, error) {
+	collations, err := catalog.SchemaCollations(ctx, h.source.db)
+	var entries []Definition
+	for schema, collation := range collations {
+		if _, known := h.schemas[schema]; !known {
+			entries = append(entries, Definition{Name: change.TableName{Schema: schema}, Collation: collation})
+		}
+	}
+	h.put(entries...)
+	return entries, err
+}
+
+// adopt takes the server's present definitions for those at an earlier position.
+// That is right only for a table that no later DDL has changed, so the binlog in
+// between is searched. It also returns the tables that existed and were changed;
+// they stay unknown.
+func (h *history) adopt(ctx context.Context, names []change.TableName, at change.Position) (entries []Definition, changed []change.TableName, err error) {
+	if len(names) == 0 {
+		return nil, nil, nil
+	}
+	present, err := catalog.Load(ctx, h.source.db, names)
+	if err != nil {
+		return nil, nil, err
+	}
+	created := map[change.TableName]bool{}
+	err = h.source.statementsAfter(ctx, at, func(s ddl.Statement) {
+		for _, name := range s.Tables {
+			switch {
+			case s.Kind == ddl.CreateTable:
+				created[name] = true
+			case present[name] != nil && (s.Kind == ddl.AlterTable || s.Kind == ddl.RenameTable || s.Kind == ddl.DropTable):
+				if delete(present, name); !created[name] {
+					changed = append(changed, name)
+				}
+			}
+		}
+	})
+	if err != nil {
+		return nil, nil, err
+	}
+	for name, table := range present {
+		entries = append(entries, Definition{Name: name, Table: table})
+	}
+	h.put(entries...)
+	return entries, changed, nil
+}
+
+// statementsAfter visits the statements between a position and the present.
+func (s *Source) statementsAfter(ctx context.Context, from change.Position, visit func(ddl.Statement)) error {
+	present, err := s.Present(ctx)
+	if err != nil {
+		return err
+	}
+	if done, err := s.reached(from, present); done || err != nil {
+		return err
+	}
+	return s.read(ctx, from, func(r *reader, it *item) error {
+		if it.kind == itemStatement {
+			visit(it.statement)
+		}
+		// Files and offsets are this server's own on both sides, and cheap to compare.
+		if (it.kind == itemEnd || it.kind == itemIdle) && compareFiles(change.Position{File: r.file, Offset: r.offset}, present) >= 0 {
+			return errEnough
+		}
+		if it.kind == itemIdle {
+			if done, err := s.reached(r.at, present); err != nil || !done {
+				return err
+			}
+			return errEnough
+		}
+		return nil
+	})
+}

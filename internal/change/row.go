@@ -1,0 +1,52 @@
+package change
+
+import (
+	"slices"
+	"unsafe"
+)
+
+// State tells whether a Value holds anything.
+type State uint8
+
+// The states of a value. The last two arise only from a connection that logs
+// partial row images or JSON diffs.
+const (
+	Present   State = iota
+	Null            // SQL NULL
+	Unchanged       // left out of an update, which did not touch it
+	Unknown         // set by the change, to something that the binlog does not spell out
+)
+
+// Value is one column of one row. The form of Text depends on the column's Kind.
+type Value struct {
+	Text  string
+	State State
+}
+
+// Row holds a value for each of its table's columns. Rows are shared between
+// goroutines and never modified.
+type Row []Value
+
+// Whole reports whether every value of the row is known.
+func (r Row) Whole() bool {
+	return !slices.ContainsFunc(r, func(v Value) bool { return v.State > Null })
+}
+
+// Size is about how many bytes of memory the row holds on to.
+func (r Row) Size() int {
+	size := int(unsafe.Sizeof(r)) + len(r)*int(unsafe.Sizeof(Value{}))
+	for _, v := range r {
+		size += len(v.Text)
+	}
+	return size
+}
+
+// Change is an insert (no Before), an update, or a delete (no After) of one
+// row. The key's values are present in each of its rows.
+type Change struct {
+	Table         *Table
+	Before, After Row
+}
+
+// Size is about how many bytes of memory the change holds on to.
+func (c Change) Size() int { return c.Before.Size() + c.After.Size() }

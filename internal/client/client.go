@@ -1,0 +1,93 @@
+// Package client calls freedoor's REST API, for the command line.
+package client
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/freedoor/freedoor/internal/endpoint"
+)
+
+// ErrUnreachable says that no answer came.
+var ErrUnreachable = errors.New("cannot reach freedoor")
+
+// Client is a running freedoor and the token for it.
+type Client struct {
+	Server string
+	Token  endpoint.Secret
+}
+
+// List is one page of items.
+type List[T any] struct {
+	Items []T     `json:"items"`
+	Next  *string `json:"next"`
+}
+
+// Get fetches a path, which may have a query.
+func Get[Out any](ctx context.Context, c Client, path string) (Out, error) {
+	return decode[Out](c.Open(ctx, http.MethodGet, path, nil, nil))
+}
+
+// Send sends a body.
+func Send[Out, In any](ctx context.Context, c Client, method, path string, header http.Header, in In) (out Out, err error) {
+	body, err := json.Marshal(in)
+	if err != nil {
+		return out, err
+	}
+	return decode[Out](c.Open(ctx, method, path, header, body))
+}
+
+func decode[Out any](body io.ReadCloser, err error) (out Out, _ error) {
+	if err != nil {
+		return out, err
+	}
+	defer body.Close()
+	if err := json.NewDecoder(body).Decode(&out); err != nil {
+		return out, fmt.Errorf("the answer is not freedoor's: %w. Cure: check --server", err)
+	}
+	return out, nil
+}
+
+// Open returns the body of a successful answer. A problem becomes an error.
+func (c Client) Open(ctx context.Context, method, path string, header http.Header, body []byte) (io.ReadCloser, error) {
+	server := strings.TrimRight(c.Server, "/")
+	if !strings.Contains(server, "://") {
+		server = "http://" + server
+	}
+	request, err := http.NewRequestWithContext(ctx, method, server+path, bytes.NewReader(body))
+	if err != nil {
+		return nil, errors.New("--server is no URL: give one such as http://127.0.0.1:8080")
+	}
+	if header != nil {
+		request.Header = header.Clone()
+	}
+	request.Header.Set("Content-Type", "application/json")
+	if c.Token != "" {
+		request.Header.Set("Authorization", "Bearer "+c.Token.Reveal())
+	}
+	response, err := http.DefaultClient.Do(request)
+	if failure, ok := errors.AsType[*url.Error](err); ok {
+		return nil, fmt.Errorf("%w at %s: %w. Cure: start `freedoor run`, or give its address with --server", ErrUnreachable, request.URL.Host, failure.Err)
+	}
+	if response.StatusCode < http.StatusBadRequest {
+		return response.Body, nil
+	}
+	defer response.Body.Close()
+	var problem huma.ErrorModel
+	if json.NewDecoder(response.Body).Decode(&problem) != nil || problem.Detail == "" {
+		return nil, fmt.Errorf("%s answered %s. Cure: check --server", request.URL.Host, response.Status)
+	}
+	for _, detail := range problem.Errors {
+		problem.Detail += "; " + detail.Location + ": " + detail.Message
+	}
+	return nil, &problem
+}

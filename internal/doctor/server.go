@@ -1,0 +1,125 @@
+package doctor
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/jmoiron/sqlx"
+
+	"github.com/freedoor/freedoor/internal/change"
+	"github.com/freedoor/freedoor/internal/endpoint"
+	"github.com/freedoor/freedoor/internal/mysqlconn"
+	"github.com/freedoor/freedoor/internal/sqlvalue"
+	"github.com/freedoor/freedoor/internal/state"
+)
+
+// server is a server that answered. The checks of a nil server do nothing.
+type server struct {
+	notes
+	db        *sqlx.DB
+	variables mysqlconn.Server
+	// account is the user as GRANT spells it.
+	account string
+	// only and ignored are a source's binlog-do-db and binlog-ignore-db.
+	only, ignored []string
+}
+
+func visit(ctx context.Context, n notes, at endpoint.Endpoint) *server {
+	s := &server{notes: n, db: mysqlconn.Open(at, 2)}
+	var err error
+	if s.variables, err = mysqlconn.Describe(ctx, s.db); err == nil {
+		err = s.db.GetContext(ctx, &s.account, "SELECT CURRENT_USER()")
+	}
+	if s.failed(err) {
+		s.leave()
+		return nil
+	}
+	cut := strings.LastIndexByte(s.account, '@')
+	s.account = sqlvalue.String(s.account[:cut]) + "@" + sqlvalue.String(s.account[cut+1:])
+	s.add(OK, "", "%s is version %s", at, s.variables["version"])
+	if s.variables.Version() < 50700 {
+		s.add(Failure, "upgrade it", "freedoor needs MySQL 5.7 or later, or MariaDB 10")
+	}
+	if s.variables["read_only"] == "ON" {
+		s.add(Warning, "connect to the primary, or SET GLOBAL read_only = OFF;", "it is read-only, and freedoor must write to it")
+	}
+	return s
+}
+
+func (s *server) leave() {
+	if s != nil {
+		_ = s.db.Close()
+	}
+}
+
+// probes are statements that need one privilege each. They are prepared, which
+// checks privileges even on a table that does not exist, and never run.
+var probes = map[string]string{
+	"SELECT": "SELECT * FROM %s",
+	"INSERT": "INSERT INTO %s () VALUES ()",
+	"UPDATE": "UPDATE %s SET no_such_column = 0",
+	"DELETE": "DELETE FROM %s",
+	"CREATE": "CREATE TABLE %s (i INT)",
+}
+
+// lacks returns those of the privileges that the user does not have on a table.
+func (s *server) lacks(ctx context.Context, table change.TableName, privileges ...string) string {
+	var missing []string
+	for _, privilege := range privileges {
+		statement, err := s.db.PrepareContext(ctx, fmt.Sprintf(probes[privilege], table.Quoted()))
+		if err == nil {
+			_ = statement.Close()
+		} else if mysqlconn.Denied(err) {
+			missing = append(missing, privilege)
+		}
+	}
+	return strings.Join(missing, ", ")
+}
+
+// need adds a finding unless the user has the privileges on a table, and reports whether it has.
+func (s *server) need(ctx context.Context, level Level, purpose string, table change.TableName, privileges ...string) bool {
+	missing := s.lacks(ctx, table, privileges...)
+	if missing != "" {
+		s.add(level, s.grant(missing, table.Schema), "the user lacks %s in %s, %s", missing, table.Schema, purpose)
+	}
+	return missing == ""
+}
+
+func (s *server) grant(privileges, schema string) string {
+	return fmt.Sprintf("GRANT %s ON %s.* TO %s;", privileges, change.QuoteName(schema), s.account)
+}
+
+// checkOwnTables looks at a role's tables in the retl schema, and at the privileges on one of them.
+func (s *server) checkOwnTables(ctx context.Context, role state.Role, table string, privileges ...string) {
+	if s == nil {
+		return
+	}
+	name := change.TableName{Schema: change.RetlSchema, Name: table}
+	s.need(ctx, Failure, "for freedoor's own tables", name, privileges...)
+	missing, err := state.Missing(ctx, s.db, role)
+	switch {
+	case s.failed(err):
+	case len(missing) == 0:
+		s.add(OK, "", "has its retl tables")
+	case s.lacks(ctx, name, "CREATE") == "":
+		s.add(OK, "", "run will create its retl tables")
+	default:
+		s.add(Failure, s.grant("CREATE", name.Schema)+"\n-- or create them:\n"+strings.Join(missing, "\n"), "it lacks retl tables, and the user may not create them")
+	}
+}
+
+func (s *server) checkTarget(ctx context.Context) {
+	if s == nil {
+		return
+	}
+	if s.variables["log_bin"] == "ON" && s.variables["binlog_format"] == "STATEMENT" {
+		s.add(Failure, "SET GLOBAL binlog_format = 'ROW';", "binlog_format is STATEMENT, under which it refuses writes in READ COMMITTED")
+	}
+	s.checkOwnTables(ctx, state.Target, "retl_position", "SELECT", "INSERT", "UPDATE", "DELETE")
+}
+
+func (s *server) hasPosition(ctx context.Context, pipeline, source string) bool {
+	var saved bool
+	return s != nil && s.db.GetContext(ctx, &saved, "SELECT 1 FROM retl.retl_position WHERE pipeline = ? AND source = ?", pipeline, source) == nil
+}

@@ -1,0 +1,153 @@
+package doctor
+
+import (
+	"context"
+	"slices"
+
+	"github.com/freedoor/freedoor/internal/catalog"
+	"github.com/freedoor/freedoor/internal/change"
+	"github.com/freedoor/freedoor/internal/config"
+	"github.com/freedoor/freedoor/internal/route"
+	"github.com/freedoor/freedoor/internal/sink"
+	"github.com/freedoor/freedoor/internal/sink/mysql"
+	"github.com/freedoor/freedoor/pkresolver"
+)
+
+// tables checks one source's tables, and their targets.
+type tables struct {
+	notes
+	pipeline       config.Pipeline
+	sourceName     string
+	source, target *server
+	feeds          *sink.Feeds
+}
+
+// check also sets matched for each rule that has a table here.
+func (t tables) check(ctx context.Context, matched []bool) {
+	if t.source == nil {
+		return
+	}
+	entries, err := catalog.Tables(ctx, t.source.db)
+	var names []change.TableName
+	for _, entry := range entries {
+		for i, rule := range t.pipeline.Router.Rules() {
+			matched[i] = matched[i] || rule.Match.Matches(entry.Name)
+		}
+		if _, routed := t.pipeline.Router.Route(entry.Name); !routed {
+			continue
+		}
+		if names = append(names, entry.Name); entry.Engine != "InnoDB" {
+			t.add(Warning, "ALTER TABLE "+entry.Name.Quoted()+" ENGINE=InnoDB;", "table %s uses %s, so a look-up locks it, and a change that is rolled back may stay", entry.Name, entry.Engine)
+		}
+	}
+	if t.failed(err) {
+		return
+	}
+	definitions, err := catalog.Load(ctx, t.source.db, names)
+	if t.failed(err) {
+		return
+	}
+	var mappings []sink.Mapping
+	for _, name := range names {
+		to, _ := t.pipeline.Router.Route(name)
+		if table := definitions[name]; table != nil && t.checkSourceTable(ctx, table, to) {
+			mappings = append(mappings, sink.NewMapping(table, to, t.sourceName))
+		}
+	}
+	t.checkCascades(ctx)
+	if t.target != nil {
+		t.checkTargets(ctx, mappings)
+	}
+	if len(mappings) > 0 {
+		t.add(OK, "", "%d tables of source %s have a primary key", len(mappings), t.sourceName)
+	}
+}
+
+func (t tables) checkSourceTable(ctx context.Context, table *change.Table, to route.Route) bool {
+	t.source.checkLogged(table.Name.Schema)
+	if !t.source.need(ctx, Failure, "to look rows up", table.Name, "SELECT") {
+		return false
+	}
+	if len(table.Key) == 0 {
+		t.add(Failure, "ALTER TABLE "+table.Name.Quoted()+" ADD PRIMARY KEY (...); -- or leave it out with except", "table %s has no primary key", table.Name)
+		return false
+	}
+	if !slices.IsSorted(table.Key) {
+		byIndex, byColumn := pkresolver.New(table, false).Names(), pkresolver.New(table, true).Names()
+		if to.ColumnOrder {
+			t.add(Warning, "", "table %s: PK_DATA is read as (%s), in Otter's column order, though its key is (%s)", table.Name, byColumn, byIndex)
+		} else {
+			t.add(Warning, "for statements that were written for Otter, set key_order: column",
+				"table %s: PK_DATA is read as (%s), in the key's order, where Otter reads (%s)", table.Name, byIndex, byColumn)
+		}
+	}
+	return true
+}
+
+// checkCascades names the tables whose rows can change with no trace in the binlog.
+func (t tables) checkCascades(ctx context.Context) {
+	var children []change.TableName
+	err := t.source.db.SelectContext(ctx, &children, "SELECT DISTINCT constraint_schema AS `schema`, table_name AS name FROM information_schema.referential_constraints"+
+		" WHERE delete_rule IN ('CASCADE', 'SET NULL') OR update_rule IN ('CASCADE', 'SET NULL') ORDER BY 1, 2")
+	t.failed(err)
+	for _, child := range children {
+		if _, routed := t.pipeline.Router.Route(child); routed {
+			t.add(Warning, "have the application change these rows itself, or repair the table on a schedule",
+				"table %s has a foreign key that cascades; the binlog may leave out what a cascade does, and then the target misses it", child)
+		}
+	}
+}
+
+func (t tables) checkTargets(ctx context.Context, mappings []sink.Mapping) {
+	targets, err := mysql.LoadTargets(ctx, t.target.db, mappings)
+	if t.failed(err) {
+		return
+	}
+	entries, err := catalog.Tables(ctx, t.target.db)
+	t.failed(err)
+	engines := map[change.TableName]string{}
+	for _, entry := range entries {
+		engines[entry.Name] = entry.Engine
+	}
+	seen := map[change.TableName]bool{}
+	for _, m := range mappings {
+		if t.failed(t.feeds.Add(t.sourceName, m, t.source.variables.Same(t.target.variables))) {
+			continue
+		}
+		target := targets[m.Into]
+		if target != nil && !t.failed(mysql.Check(m, target)) {
+			t.checkPrecision(m, target)
+		}
+		if seen[m.Into] {
+			continue
+		}
+		seen[m.Into] = true
+		t.target.need(ctx, Failure, "to write rows", m.Into, "SELECT", "INSERT", "UPDATE", "DELETE")
+		if target == nil {
+			t.checkCreation(ctx, m)
+		} else if engines[target.Name] != "InnoDB" {
+			t.target.add(Failure, "ALTER TABLE "+m.Into.Quoted()+" ENGINE=InnoDB;", "table %s uses %s, which cannot commit rows and position together", m.Into, engines[target.Name])
+		}
+	}
+}
+
+func (t tables) checkCreation(ctx context.Context, m sink.Mapping) {
+	if t.target.lacks(ctx, m.Into, "CREATE") == "" {
+		return
+	}
+	statement, err := mysql.Creator{Source: t.source.db, Router: t.pipeline.Router}.SQL(ctx, m)
+	if !t.failed(err) {
+		t.target.add(Failure, t.target.grant("CREATE, REFERENCES", m.Into.Schema)+"\n-- or create it:\nSET foreign_key_checks = 0;\n"+mysql.SchemaSQL(m)+";\n"+statement+";",
+			"table %s is missing, and the user may not create it", m.Into)
+	}
+}
+
+// checkPrecision finds columns that the target rounds, which it does without an error.
+func (t tables) checkPrecision(m sink.Mapping, target *change.Table) {
+	for _, from := range m.Source.Columns {
+		to := target.Columns[target.ColumnIndex(from.Name)]
+		if to.Kind() != change.Text && (to.Scale < from.Scale || to.Type == "float" && from.Type != "float") {
+			t.add(Warning, "give the target's column the source's type", "column %s of %s is less exact than that of %s, so values are rounded", to.Name, m.Into, m.Source.Name)
+		}
+	}
+}

@@ -1,0 +1,83 @@
+package mysqlconn
+
+import (
+	"crypto/tls"
+	"errors"
+	"fmt"
+
+	gomysql "github.com/go-mysql-org/go-mysql/mysql"
+	"github.com/go-sql-driver/mysql"
+
+	"github.com/freedoor/freedoor/internal/fault"
+)
+
+// Number returns the server's error number, or 0 if err did not come from a server.
+func Number(err error) uint16 {
+	if e, ok := errors.AsType[*mysql.MySQLError](err); ok {
+		return e.Number
+	}
+	if e, ok := errors.AsType[*gomysql.MyError](err); ok {
+		return e.Code
+	}
+	return 0
+}
+
+// Contended reports whether a statement lost a race for locks.
+func Contended(err error) bool {
+	number := Number(err)
+	return number == gomysql.ER_LOCK_DEADLOCK || number == gomysql.ER_LOCK_WAIT_TIMEOUT
+}
+
+// Denied reports whether the user lacks a grant.
+func Denied(err error) bool {
+	switch Number(err) {
+	case gomysql.ER_ACCESS_DENIED_ERROR, gomysql.ER_DBACCESS_DENIED_ERROR, gomysql.ER_TABLEACCESS_DENIED_ERROR,
+		gomysql.ER_COLUMNACCESS_DENIED_ERROR, gomysql.ER_SPECIFIC_ACCESS_DENIED_ERROR:
+		return true
+	}
+	return false
+}
+
+// Refused reports whether a server turned a statement down, and would do so again.
+func Refused(err error) bool {
+	const mariaDBConnectionKilled, queryTimeout, idleTimeout = 1927, 3024, 4031
+	switch Number(err) {
+	case 0, gomysql.ER_CON_COUNT_ERROR, gomysql.ER_TOO_MANY_USER_CONNECTIONS, gomysql.ER_USER_LIMIT_REACHED,
+		gomysql.ER_SERVER_SHUTDOWN, gomysql.ER_QUERY_INTERRUPTED, gomysql.ER_TABLE_DEF_CHANGED,
+		gomysql.ER_OPTION_PREVENTS_STATEMENT, gomysql.ER_READ_ONLY_MODE,
+		gomysql.ER_NET_READ_ERROR, gomysql.ER_NET_READ_INTERRUPTED, gomysql.ER_NET_ERROR_ON_WRITE, gomysql.ER_NET_WRITE_INTERRUPTED,
+		mariaDBConnectionKilled, queryTimeout, idleTimeout:
+		return false
+	}
+	return !Contended(err)
+}
+
+// Explain makes a fault of a refusal, with the given cure unless a grant is
+// missing. It leaves other errors as they are.
+func Explain(err error, cure string) error {
+	switch {
+	case fault.Is(err) || !Refused(err):
+		return err
+	case Denied(err):
+		cure = "run `freedoor doctor`, which prints the missing GRANT"
+	}
+	return &fault.Fault{Cause: err, Cure: cure}
+}
+
+func explainConnect(err error, cfg *mysql.Config) error {
+	const secureTransportRequired = 3159
+	cause := fmt.Errorf("cannot connect to %s as %s: %w", cfg.Addr, cfg.User, err)
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	switch {
+	case untrusted:
+		return &fault.Fault{Cause: cause, Cure: "set tls.ca to the certificate that signed the server's, and tls.server_name to a name in it"}
+	case errors.Is(err, mysql.ErrNoTLS):
+		return &fault.Fault{Cause: cause, Cure: "switch TLS on at the server, or take it out of freedoor's settings"}
+	case Number(err) == secureTransportRequired:
+		return &fault.Fault{Cause: cause, Cure: "add tls to this server's settings, or ?tls=true to its URL"}
+	case Refused(err):
+		return &fault.Fault{Cause: cause, Cure: "check the user and password in the URL, that the user may connect from this host, and whether it requires TLS"}
+	default:
+		return fmt.Errorf("%w. Cure: start the server, or correct the host and port in its URL", cause)
+	}
+}

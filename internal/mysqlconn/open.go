@@ -1,0 +1,113 @@
+// Package mysqlconn opens connections with the session settings that exact
+// values depend on, describes servers, and sorts their errors.
+package mysqlconn
+
+import (
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"errors"
+	"time"
+
+	"github.com/go-sql-driver/mysql"
+	"github.com/jmoiron/sqlx"
+
+	"github.com/freedoor/freedoor/internal/endpoint"
+)
+
+// LaxMode lets in every value that some source may hold: a zero id, a zero
+// date, the 31st of February.
+const LaxMode = "NO_AUTO_VALUE_ON_ZERO,ALLOW_INVALID_DATES,NO_ENGINE_SUBSTITUTION"
+
+// StrictMode is every session's sql_mode: a value that does not fit is an error.
+const StrictMode = "STRICT_ALL_TABLES," + LaxMode
+
+// session makes a connection independent of the server's defaults. Results come
+// in each column's own bytes, TIMESTAMPs in UTC, and no statement locks gaps or
+// the rows that it only reads.
+var session = []string{
+	"SET NAMES utf8mb4",
+	"SET character_set_results = binary, time_zone = '+00:00', sql_mode = '" + StrictMode + "'," +
+		" autocommit = 1, completion_type = 0, sql_safe_updates = 0, sql_auto_is_null = 0," +
+		" sql_select_limit = 18446744073709551615, sql_quote_show_create = 1, wait_timeout = 28800",
+	"SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED",
+}
+
+// Open returns a pool of at most size connections. It connects on first use.
+func Open(server endpoint.Endpoint, size int) *sqlx.DB {
+	return open(settings(server), size)
+}
+
+// OpenWriter returns a pool for a target: a call may hold several statements,
+// an UPDATE counts the rows that it found, and foreign keys are not checked,
+// since rows arrive in any order.
+func OpenWriter(server endpoint.Endpoint, size int) *sqlx.DB {
+	cfg := settings(server)
+	cfg.MultiStatements, cfg.ClientFoundRows = true, true
+	cfg.Params = map[string]string{"foreign_key_checks": "0"}
+	return open(cfg, size)
+}
+
+// OpenState returns a pool for freedoor's own tables, whose times are time.Times.
+func OpenState(server endpoint.Endpoint, size int) *sqlx.DB {
+	cfg := settings(server)
+	cfg.ParseTime, cfg.ClientFoundRows = true, true
+	return open(cfg, size)
+}
+
+func settings(server endpoint.Endpoint) *mysql.Config {
+	cfg := mysql.NewConfig()
+	cfg.Net, cfg.Addr, cfg.User, cfg.Passwd = server.Network, server.Addr, server.User, server.Password.Reveal()
+	cfg.TLS = server.TLS
+	cfg.Timeout = 10 * time.Second
+	cfg.MaxAllowedPacket = 0 // ask the server
+	cfg.InterpolateParams = true
+	cfg.Logger = &mysql.NopLogger{}
+	cfg.ConnectionAttributes = "program_name:freedoor"
+	return cfg
+}
+
+func open(cfg *mysql.Config, size int) *sqlx.DB {
+	db := sql.OpenDB(connector{cfg})
+	db.SetMaxOpenConns(size)
+	db.SetMaxIdleConns(size)
+	db.SetConnMaxIdleTime(time.Minute)
+	return sqlx.NewDb(db, "mysql")
+}
+
+type connector struct{ cfg *mysql.Config }
+
+func (connector) Driver() driver.Driver { return &mysql.MySQLDriver{} }
+
+func (c connector) Connect(ctx context.Context) (driver.Conn, error) {
+	// The driver's own timeout covers dialling, but not a port that never greets.
+	limited, cancel := context.WithTimeout(ctx, c.cfg.Timeout)
+	defer cancel()
+	plain, err := mysql.NewConnector(c.cfg)
+	if err != nil {
+		return nil, err
+	}
+	conn, err := plain.Connect(limited)
+	if err != nil {
+		return nil, explainConnect(err, c.cfg)
+	}
+	for _, statement := range session {
+		if _, err := conn.(driver.ExecerContext).ExecContext(limited, statement, nil); err != nil {
+			return nil, errors.Join(err, conn.Close())
+		}
+	}
+	return conn, nil
+}
+
+// InTx runs do in a transaction, and commits it unless do fails.
+func InTx(ctx context.Context, db *sqlx.DB, do func(*sqlx.Tx) error) error {
+	tx, err := db.BeginTxx(ctx, nil)
+	if err != nil {
+		return err
+	}
+	if err := do(tx); err != nil {
+		_ = tx.Rollback() // a connection that cannot roll back is closed, which does
+		return err
+	}
+	return tx.Commit()
+}

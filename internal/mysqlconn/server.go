@@ -1,0 +1,69 @@
+package mysqlconn
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/jmoiron/sqlx"
+
+	"github.com/freedoor/freedoor/internal/change"
+)
+
+// Server is a server's global variables of interest, by name. One that the
+// server does not have reads as "".
+type Server map[string]string
+
+// Describe reads a server's variables.
+func Describe(ctx context.Context, q sqlx.QueryerContext) (Server, error) {
+	var rows []struct {
+		Name  string `db:"Variable_name"`
+		Value string `db:"Value"`
+	}
+	err := sqlx.SelectContext(ctx, q, &rows, `SHOW GLOBAL VARIABLES WHERE Variable_name IN (
+		'version', 'server_id', 'server_uuid', 'hostname', 'port', 'datadir', 'lower_case_table_names',
+		'log_bin', 'binlog_format', 'binlog_row_image', 'binlog_order_commits', 'binlog_row_value_options',
+		'gtid_mode', 'read_only', 'max_allowed_packet')`)
+	server := make(Server, len(rows))
+	for _, row := range rows {
+		server[row.Name] = row.Value
+	}
+	return server, err
+}
+
+// MariaDB tells the two flavours apart.
+func (s Server) MariaDB() bool { return strings.Contains(s["version"], "MariaDB") }
+
+// Version returns major*10000 + minor*100 + patch, as in versioned comments.
+func (s Server) Version() int {
+	var major, minor, patch int
+	_, _ = fmt.Sscanf(s["version"], "%d.%d.%d", &major, &minor, &patch) // parts that are missing stay 0
+	return major*10000 + minor*100 + patch
+}
+
+// HasGTID reports whether every transaction of the server has a GTID.
+func (s Server) HasGTID() bool { return s.MariaDB() || s["gtid_mode"] == "ON" }
+
+// Identity stays the same across a server's restarts, and differs between a
+// primary and its replicas.
+func (s Server) Identity() string {
+	if s.MariaDB() {
+		return "server_id " + s["server_id"]
+	}
+	return s["server_uuid"]
+}
+
+// Same reports whether two connections lead to one server. Identity alone would
+// mistake unrelated servers that kept the default id, or were cloned.
+func (s Server) Same(other Server) bool {
+	return s.Identity() == other.Identity() &&
+		s["hostname"] == other["hostname"] && s["port"] == other["port"] && s["datadir"] == other["datadir"]
+}
+
+// Stores returns a table's name as the server would store it.
+func (s Server) Stores(name change.TableName) change.TableName {
+	if s["lower_case_table_names"] == "1" {
+		return change.TableName{Schema: strings.ToLower(name.Schema), Name: strings.ToLower(name.Name)}
+	}
+	return name
+}

@@ -1,0 +1,156 @@
+package pipeline
+
+import (
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/freedoor/freedoor/internal/change"
+	"github.com/freedoor/freedoor/internal/fault"
+	"github.com/freedoor/freedoor/retl"
+)
+
+// silenceShows is how long a source may miss its heartbeats before that counts as lag.
+const silenceShows = 3 * time.Second
+
+// progress is what a stream tells other goroutines about itself.
+type progress struct {
+	log *slog.Logger
+
+	mu sync.Mutex
+	// door is nil between sessions.
+	door *retl.Door
+	// heard is whether the source has sent anything in this session.
+	heard bool
+	// err ended a session, and is not known to be cured. failedAt is when it last
+	// did, and final says that there will be no other session.
+	err      error
+	failedAt time.Time
+	final    bool
+
+	at change.Position
+	// The target had the source as of asOf at the time appliedAt. oldest is when
+	// the source logged what is being applied now, if anything is.
+	asOf, appliedAt, oldest time.Time
+}
+
+func (p *progress) start(log *slog.Logger) { p.log, p.asOf, p.appliedAt = log, time.Now(), time.Now() }
+
+func (p *progress) resuming(at change.Position) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.at = at
+}
+
+func (p *progress) following(door *retl.Door, at change.Position) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.door, p.at = door, at
+	if p.err == nil {
+		p.log.Info("following", "position", at, "tables", len(door.Tables()))
+	}
+}
+
+// taking notes that a batch is being applied. It is the first sign that a
+// connection works, which cures any passing error.
+func (p *progress) taking(logged time.Time) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.heard = true; p.oldest.IsZero() {
+		p.oldest = logged
+	}
+	if !fault.Is(p.err) {
+		p.cure()
+	}
+}
+
+// applied notes a commit. logged is zero after a heartbeat, when nothing is left to apply.
+func (p *progress) applied(at change.Position, logged time.Time) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.at, p.asOf, p.appliedAt, p.oldest = at, logged, time.Now(), time.Time{}
+	if logged.IsZero() {
+		p.asOf = p.appliedAt
+	}
+}
+
+// proven notes that the session has outlived whatever ended the last.
+func (p *progress) proven() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.door != nil && p.heard {
+		p.cure()
+	}
+}
+
+func (p *progress) cure() {
+	if p.err != nil {
+		p.log.Info("following again", "position", p.at)
+		p.err = nil
+	}
+}
+
+func (p *progress) ended(err error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.door, p.heard = nil, false; err == nil {
+		return
+	}
+	switch {
+	case p.err != nil && p.err.Error() == err.Error():
+	case fault.Is(err):
+		p.log.Error("stopped", "error", err)
+	default:
+		p.log.Warn("interrupted, and trying again", "error", err)
+	}
+	p.err, p.failedAt = err, time.Now()
+}
+
+func (p *progress) giveUp() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.final = true
+}
+
+func (p *progress) position() change.Position {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.at
+}
+
+// current returns the session's door, or nil, and any fault that has stopped the stream after a time.
+func (p *progress) current(since time.Time) (*retl.Door, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if fault.Is(p.err) && (p.final || p.failedAt.After(since)) {
+		return nil, p.err
+	}
+	return p.door, nil
+}
+
+func (p *progress) status() SourceStatus {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	lag := p.appliedAt.Sub(p.asOf)
+	if !p.oldest.IsZero() {
+		lag = time.Since(p.oldest)
+	} else if time.Since(p.appliedAt) > silenceShows {
+		lag = time.Since(p.asOf)
+	}
+	status := SourceStatus{State: Running, LagSeconds: max(lag, 0).Round(time.Millisecond).Seconds(), Position: p.at}
+	err := p.err
+	switch {
+	case fault.Is(err):
+		status.State = Stopped
+	case err != nil:
+		status.State = Retrying
+	case p.door == nil:
+		status.State = Starting
+	default:
+		err = p.door.Trouble()
+	}
+	if err != nil {
+		status.Error = err.Error()
+	}
+	return status
+}

@@ -1,0 +1,96 @@
+package pipeline
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/freedoor/freedoor/internal/binlog"
+)
+
+const (
+	// batchBytes is about the most that is written at once. The follower reads
+	// as much again ahead of the applier.
+	batchBytes = 4 << 20
+	// eventBytes stands for what an event holds beside its changes.
+	eventBytes = 256
+)
+
+// queue lies between the follower and the applier, bounded in bytes. A batch is
+// whatever has gathered while the last was written, so a quiet stream waits for
+// nothing and a busy one merges much.
+type queue struct {
+	mu      sync.Mutex
+	changed sync.Cond
+	events  []binlog.Event
+	size    int
+	// ended is why the follower stopped. The applier hears of it only after the
+	// transactions that came before.
+	ended error
+}
+
+// newQueue returns a queue whose calls all return once ctx has ended.
+func newQueue(ctx context.Context) *queue {
+	q := &queue{}
+	q.changed.L = &q.mu
+	context.AfterFunc(ctx, func() { q.end(ctx.Err()) })
+	return q
+}
+
+func (q *queue) put(e binlog.Event) error {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for q.size >= batchBytes && q.ended == nil {
+		q.changed.Wait()
+	}
+	q.events, q.size = append(q.events, e), q.size+e.Size+eventBytes
+	q.changed.Broadcast()
+	return q.ended
+}
+
+func (q *queue) end(reason error) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.ended == nil {
+		q.ended = reason
+	}
+	q.changed.Broadcast()
+}
+
+// take returns whole transactions, or only one if single. It returns part of a
+// transaction only when that alone fills the queue.
+func (q *queue) take(single bool) ([]binlog.Event, error) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	n := q.batchLength(single)
+	for ; n == 0; n = q.batchLength(single) {
+		if q.ended != nil {
+			return nil, q.ended
+		}
+		q.changed.Wait()
+	}
+	batch := q.events[:n]
+	q.events = slices.Clone(q.events[n:])
+	for _, e := range batch {
+		q.size -= e.Size + eventBytes
+	}
+	q.changed.Broadcast()
+	return batch, nil
+}
+
+func (q *queue) batchLength(single bool) int {
+	n := 0
+	for i, e := range q.events {
+		// A schema change may create a table, which must not wait for our own locks.
+		if n > 0 && (single || e.Schema != nil) {
+			break
+		}
+		if e.End != nil || e.Heartbeat() {
+			n = i + 1
+		}
+	}
+	if n == 0 && q.size >= batchBytes {
+		return len(q.events)
+	}
+	return n
+}

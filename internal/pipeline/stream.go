@@ -1,0 +1,110 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"time"
+
+	"github.com/jmoiron/sqlx"
+
+	"github.com/freedoor/freedoor/internal/change"
+	"github.com/freedoor/freedoor/internal/config"
+	"github.com/freedoor/freedoor/internal/fault"
+	"github.com/freedoor/freedoor/internal/mysqlconn"
+	"github.com/freedoor/freedoor/internal/route"
+	"github.com/freedoor/freedoor/internal/sink"
+	"github.com/freedoor/freedoor/internal/sink/mysql"
+	"github.com/freedoor/freedoor/internal/state"
+	"github.com/freedoor/freedoor/retl"
+)
+
+const (
+	// A passing error is retried after a pause that doubles between these two.
+	firstPause, longestPause = 100 * time.Millisecond, 5 * time.Second
+	// faultPause is how often a stopped stream looks whether its fault is cured.
+	faultPause = 10 * time.Second
+)
+
+// Stream copies one source into its pipeline's target, one session after another.
+type Stream struct {
+	name     change.Stream
+	pipeline *Pipeline
+	source   config.Source
+	// neighbours are the other pipelines of this source.
+	neighbours []*route.Router
+
+	db, target *sqlx.DB
+	store      *state.Stream
+	sink       sink.Sink
+	log        *slog.Logger
+
+	progress progress
+	// retry cuts a pause short.
+	retry chan struct{}
+
+	// The rest belongs to the goroutine of run, and to the session's applier.
+
+	// local says that source and target are one server.
+	local bool
+	// singly counts the transactions that are yet to be applied one at a time.
+	singly int
+}
+
+func newStream(p *Pipeline, source config.Source, neighbours []*route.Router, log *slog.Logger) *Stream {
+	name := change.Stream{Pipeline: p.Name, Source: source.Name}
+	s := &Stream{
+		name: name, pipeline: p, source: source, neighbours: neighbours,
+		db: mysqlconn.Open(source.Endpoint, retl.Connections+jobConnections), target: mysqlconn.OpenWriter(p.To.Endpoint, retl.Connections),
+		store: p.store.Stream(name), log: log.With("stream", name), retry: make(chan struct{}, 1),
+	}
+	s.sink = mysql.New(s.target, name, mysql.Creator{Source: s.db, Router: p.Router}, s.log)
+	s.progress.start(s.log)
+	return s
+}
+
+// jobConnections are those that jobs may use of a source beside the door's.
+const jobConnections = 4
+
+func (s *Stream) run(ctx context.Context) {
+	defer s.db.Close()
+	defer s.target.Close()
+	pause := firstPause
+	for {
+		began := time.Now()
+		err := s.session(ctx)
+		wait := time.After(faultPause)
+		switch {
+		case ctx.Err() != nil:
+			return
+		case errors.Is(err, errNarrow):
+			s.progress.ended(nil)
+			continue
+		case errors.Is(err, sink.ErrFenced):
+			s.progress.ended(fault.New("stop one of the two, or give their pipelines different names, then restart this one", "%w", err))
+			s.progress.giveUp()
+			<-ctx.Done()
+			return
+		case !fault.Is(err):
+			if time.Since(began) > longestPause {
+				pause = firstPause
+			}
+			wait, pause = time.After(pause), min(2*pause, longestPause)
+		}
+		s.progress.ended(err)
+		select {
+		case <-wait:
+		case <-s.retry:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// hurry has a stream that is pausing try again now.
+func (s *Stream) hurry() {
+	select {
+	case s.retry <- struct{}{}:
+	default:
+	}
+}

@@ -1,0 +1,72 @@
+package pipeline
+
+import (
+	"context"
+	"time"
+
+	"github.com/freedoor/freedoor/internal/fault"
+	"github.com/freedoor/freedoor/retl"
+)
+
+// Wait returns once the target has all that the sources have committed so far,
+// requests included. A stopped stream is tried again at once, and if it stops
+// again that fault is returned.
+func (p *Pipeline) Wait(ctx context.Context) error {
+	began := time.Now()
+	var sources []string
+	for _, s := range p.streams {
+		s.hurry()
+		sources = append(sources, s.source.Name)
+	}
+	for _, s := range p.streams {
+		if _, err := s.flush(ctx, began); err != nil {
+			return err
+		}
+	}
+	ticket := retl.NewTicket()
+	err := poll(ctx, func() (bool, error) {
+		for _, s := range p.streams {
+			if _, err := s.progress.current(began); err != nil {
+				return false, err
+			}
+		}
+		served, _ := p.store.Served(ctx, p.Name, sources, ticket) // the streams report a state database that is down
+		return served, nil
+	})
+	for _, s := range p.streams {
+		if err == nil {
+			s.progress.proven()
+		}
+	}
+	return err
+}
+
+// flush returns the stream's door once it has passed all that the source has
+// committed so far. It waits through passing errors, but not through a fault
+// that stops the stream after since.
+func (s *Stream) flush(ctx context.Context, since time.Time) (door *retl.Door, err error) {
+	err = poll(ctx, func() (bool, error) {
+		if door, err = s.progress.current(since); door == nil {
+			return false, err
+		}
+		if err := door.Flush(ctx); err == nil || fault.Is(err) {
+			return true, err
+		}
+		return false, nil
+	})
+	return door, err
+}
+
+// poll asks often at first, so that a short wait is short.
+func poll(ctx context.Context, done func() (bool, error)) error {
+	for pause := 2 * time.Millisecond; ; pause = min(pause*3/2, 100*time.Millisecond) {
+		if ok, err := done(); ok || err != nil {
+			return err
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}

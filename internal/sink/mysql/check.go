@@ -1,0 +1,54 @@
+package mysql
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/freedoor/freedoor/internal/change"
+	"github.com/freedoor/freedoor/internal/fault"
+	"github.com/freedoor/freedoor/internal/sink"
+)
+
+// Check returns why a target table cannot take a source table's rows, or nil.
+func Check(m sink.Mapping, target *change.Table) error {
+	refuse := func(cure, format string, args ...any) error {
+		return fault.New(cure, format, args...).In(m.Source.Name)
+	}
+	if target == nil {
+		return refuse("make it a table, and grant the user SELECT, INSERT, UPDATE and DELETE on it", "its target %s is no table that this user can see", m.Into)
+	}
+	alter := "on the target, ALTER TABLE " + m.Into.Quoted()
+	var key []string
+	if m.ShardColumn != "" {
+		if m.Source.ColumnIndex(m.ShardColumn) >= 0 {
+			return refuse("choose another shard_column", "it has a column `%s` of its own", m.ShardColumn)
+		}
+		if target.ColumnIndex(m.ShardColumn) < 0 {
+			return refuse(alter+" ADD "+shardColumnSQL(m)+", and make it part of the primary key", "its target %s lacks the shard column `%s`", m.Into, m.ShardColumn)
+		}
+		key = append(key, change.QuoteName(m.ShardColumn))
+	}
+	for _, c := range m.Source.Columns {
+		if target.ColumnIndex(c.Name) < 0 {
+			return refuse(alter+" ADD "+columnSQL(c), "its target %s has no column `%s`", m.Into, c.Name)
+		}
+	}
+	for _, c := range m.Source.KeyColumns() {
+		key = append(key, change.QuoteName(c.Name))
+	}
+	if len(key) != len(target.Key) || slices.ContainsFunc(target.KeyColumns(), func(c change.Column) bool {
+		return !slices.ContainsFunc(key, func(name string) bool { return strings.EqualFold(name, change.QuoteName(c.Name)) })
+	}) {
+		return refuse("give "+m.Into.Quoted()+" PRIMARY KEY ("+strings.Join(key, ", ")+")", "its target %s has another primary key, or none", m.Into)
+	}
+	for _, from := range m.Source.KeyColumns() {
+		if to := target.Columns[target.ColumnIndex(from.Name)]; ignoresCase(to) && !ignoresCase(from) && (from.Kind() == change.Text || from.Kind() == change.Binary) {
+			return refuse(alter+" MODIFY "+columnSQL(from), "its key `%s` tells a from A, and that of %s does not, so rows would overwrite each other", from.Name, m.Into)
+		}
+	}
+	return nil
+}
+
+func ignoresCase(c change.Column) bool {
+	return c.Kind() == change.Text && strings.HasSuffix(c.Collation, "_ci")
+}

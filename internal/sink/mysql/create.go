@@ -1,0 +1,108 @@
+package mysql
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/jmoiron/sqlx"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/freedoor/freedoor/internal/catalog"
+	"github.com/freedoor/freedoor/internal/change"
+	"github.com/freedoor/freedoor/internal/fault"
+	"github.com/freedoor/freedoor/internal/mysqlconn"
+	"github.com/freedoor/freedoor/internal/route"
+	"github.com/freedoor/freedoor/internal/sink"
+)
+
+// Creator makes the statements that create target tables.
+type Creator struct {
+	Source *sqlx.DB
+	// Router tells where the parent of a foreign key goes.
+	Router *route.Router
+}
+
+// SQL returns the statement that creates a table's target.
+func (c Creator) SQL(ctx context.Context, m sink.Mapping) (string, error) {
+	var name, shown string
+	err := c.Source.QueryRowContext(ctx, "SHOW CREATE TABLE "+m.Source.Name.Quoted()).Scan(&name, &shown)
+	if err != nil && !mysqlconn.Refused(err) {
+		return "", err
+	}
+	// The stream may be at a table that the source has since dropped or changed.
+	if err != nil || !describes(shown, m.Source) {
+		shown = bareTableSQL(m.Source)
+	}
+	return rewrite(shown, m, c.Router), nil
+}
+
+// SchemaSQL returns the statement that creates the schema of a table's target.
+func SchemaSQL(m sink.Mapping) string {
+	return "CREATE DATABASE IF NOT EXISTS " + change.QuoteName(m.Into.Schema)
+}
+
+// createMissing has an entry for each table that it tried to create: nil, or why
+// the server refused.
+func (s *Sink) createMissing(ctx context.Context, tables []sink.Mapping, targets map[change.TableName]*change.Table) (map[change.TableName]error, error) {
+	missing := map[change.TableName]sink.Mapping{}
+	for _, m := range slices.Backward(tables) {
+		if targets[m.Into] == nil {
+			missing[m.Into] = m
+		}
+	}
+	if len(missing) == 0 {
+		return nil, nil
+	}
+	schemas, err := catalog.SchemaCollations(ctx, s.db)
+	if err != nil {
+		return nil, err
+	}
+	var mu sync.Mutex
+	refusals := map[change.TableName]error{}
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(4)
+	for _, name := range slices.SortedFunc(maps.Keys(missing), change.TableName.Compare) {
+		m := missing[name]
+		if _, exists := schemas[name.Schema]; !exists {
+			// If this is refused, so is the table, with both statements in its cure.
+			_, _ = s.db.ExecContext(ctx, SchemaSQL(m))
+			schemas[name.Schema] = ""
+		}
+		group.Go(func() error {
+			err := s.create(ctx, m)
+			if err != nil && !fault.Is(err) {
+				return err
+			}
+			mu.Lock()
+			defer mu.Unlock()
+			refusals[name] = err
+			return nil
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	s.log.Info("created missing target tables; rows from before now need a backfill", "tables", len(missing))
+	return refusals, nil
+}
+
+func (s *Sink) create(ctx context.Context, m sink.Mapping) error {
+	statement, err := s.creator.SQL(ctx, m)
+	if err != nil {
+		return err
+	}
+	// Tables that refer to each other can deadlock while both are being created.
+	for try := 0; try == 0 || try < 5 && mysqlconn.Contended(err); try++ {
+		_, err = s.db.ExecContext(ctx, statement)
+	}
+	if !mysqlconn.Refused(err) {
+		return err
+	}
+	return &fault.Fault{
+		Table: m.Source.Name.String(), Cause: fmt.Errorf("its target %s cannot be created: %w", m.Into, err),
+		Cure: "have a DBA run this on the target, changed as the error asks:\n" + SchemaSQL(m) + ";\n" + statement + ";",
+	}
+}

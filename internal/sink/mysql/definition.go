@@ -1,0 +1,167 @@
+package mysql
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/freedoor/freedoor/internal/change"
+	"github.com/freedoor/freedoor/internal/route"
+	"github.com/freedoor/freedoor/internal/sink"
+	"github.com/freedoor/freedoor/internal/sqlvalue"
+)
+
+// SHOW CREATE TABLE prints a line for the name, one for each column, key and
+// constraint, and then the options, always in the same spelling.
+const quotedName = "`(?:[^`]|``)*`"
+
+var (
+	constraintLine = regexp.MustCompile(`^CONSTRAINT ` + quotedName + ` `)
+	foreignKeyLine = regexp.MustCompile(`^(FOREIGN KEY .*? REFERENCES )(?:(` + quotedName + `)\.)?(` + quotedName + `)( .*)$`)
+	uniqueLine     = regexp.MustCompile(`^UNIQUE (KEY ` + quotedName + ` \()`)
+	charsetClause  = regexp.MustCompile(` CHARACTER SET \w+( COLLATE \w+)?`)
+	defaultCharset = regexp.MustCompile(` DEFAULT CHARSET=\w+( COLLATE=\w+)?`)
+	engineOption   = regexp.MustCompile(`ENGINE=\w+`)
+	// localOptions belong to the source's files or to its engine.
+	localOptions = regexp.MustCompile(` AUTO_INCREMENT=\d+| /\*!50100 TABLESPACE ` + quotedName + ` \*/| (DATA|INDEX) DIRECTORY ?= ?'[^']*'| ROW_FORMAT=(FIXED|PAGE)| (PAGE_CHECKSUM|TRANSACTIONAL)=\d`)
+)
+
+// describes reports whether a SHOW CREATE TABLE has all of a definition's columns.
+func describes(shown string, table *change.Table) bool {
+	return !slices.ContainsFunc(table.Columns, func(c change.Column) bool {
+		return !strings.Contains(shown, "\n  "+change.QuoteName(c.Name)+" ")
+	})
+}
+
+// rewrite turns a source table's SHOW CREATE TABLE into the statement for its target.
+func rewrite(shown string, m sink.Mapping, router *route.Router) string {
+	_, rest, _ := strings.Cut(shown, " (\n  ")
+	body, options, _ := strings.Cut(rest, "\n)")
+	var lines []string
+	for line := range strings.SplitSeq(body, ",\n  ") {
+		if line = rewriteLine(line, m, router); line != "" {
+			lines = append(lines, line)
+		}
+	}
+	if m.ShardColumn != "" {
+		at := slices.IndexFunc(lines, func(line string) bool { return line[0] != '`' })
+		lines = slices.Insert(lines, at, shardColumnSQL(m))
+	}
+	// Only InnoDB commits rows and position together. A collation is always
+	// named, because a character set's default differs between versions.
+	options = engineOption.ReplaceAllString(localOptions.ReplaceAllString(options, ""), "ENGINE=InnoDB")
+	options = replaceFirst(defaultCharset, options, " DEFAULT COLLATE="+portable(m.Source.Collation))
+	return "CREATE TABLE IF NOT EXISTS " + m.Into.Quoted() + " (\n  " + strings.Join(lines, ",\n  ") + "\n)" + options
+}
+
+// rewriteLine returns "" for a line that the target must do without.
+func rewriteLine(line string, m sink.Mapping, router *route.Router) string {
+	shardFirst := ""
+	if m.ShardColumn != "" {
+		shardFirst = change.QuoteName(m.ShardColumn) + ","
+	}
+	switch {
+	case line[0] == '`':
+		return rewriteColumn(line, m)
+	case strings.HasPrefix(line, "PRIMARY KEY ("):
+		return strings.Replace(line, "(", "("+shardFirst, 1)
+	case m.SharesKeys() && uniqueLine.MatchString(line): // unique only within a shard
+		return strings.TrimPrefix(line, "UNIQUE ")
+	case uniqueLine.MatchString(line):
+		head := uniqueLine.FindString(line)
+		return head + shardFirst + line[len(head):]
+	}
+	name := constraintLine.FindString(line)
+	line = line[len(name):]
+	if m.Into.Name != m.Source.Name.Name || m.Into.Schema != m.Source.Name.Schema && m.Merges {
+		name = "" // it must be unique in its schema, so the server picks one
+	}
+	fk := foreignKeyLine.FindStringSubmatch(line)
+	if fk == nil {
+		return name + line
+	}
+	parent := change.TableName{Schema: m.Source.Name.Schema, Name: unquote(fk[3])}
+	if fk[2] != "" {
+		parent.Schema = unquote(fk[2])
+	}
+	to, copied := router.Route(parent)
+	if !copied || m.Merges || to.Merges || to.ShardColumn != "" {
+		return ""
+	}
+	return name + fk[1] + to.Into.Quoted() + fk[4]
+}
+
+func rewriteColumn(line string, m sink.Mapping) string {
+	i := slices.IndexFunc(m.Source.Columns, func(c change.Column) bool { return strings.HasPrefix(line, change.QuoteName(c.Name)+" ") })
+	if i < 0 {
+		return line
+	}
+	c := m.Source.Columns[i]
+	if c.Collation != "" && c.Collation != m.Source.Collation {
+		line = replaceFirst(charsetClause, line, " COLLATE "+portable(c.Collation))
+	}
+	if m.ShardColumn != "" { // it would have to come first in a key
+		line = strings.Replace(line, " NOT NULL AUTO_INCREMENT", " NOT NULL", 1)
+	}
+	return line
+}
+
+func replaceFirst(pattern *regexp.Regexp, text, with string) string {
+	if at := pattern.FindStringIndex(text); at != nil {
+		return text[:at[0]] + with + text[at[1]:]
+	}
+	return text
+}
+
+// portable spells a collation so that every version knows it.
+func portable(collation string) string { return strings.Replace(collation, "utf8mb3_", "utf8_", 1) }
+
+func unquote(name string) string { return strings.ReplaceAll(name[1:len(name)-1], "``", "`") }
+
+// shardColumnSQL has room for source:schema.table.
+func shardColumnSQL(m sink.Mapping) string {
+	return change.QuoteName(m.ShardColumn) + " varchar(194) COLLATE utf8mb4_bin NOT NULL"
+}
+
+// bareTableSQL stands in for SHOW CREATE TABLE, with columns and primary key only.
+func bareTableSQL(table *change.Table) string {
+	var lines, key []string
+	for _, c := range table.Columns {
+		lines = append(lines, columnSQL(c))
+	}
+	for _, c := range table.KeyColumns() {
+		part := change.QuoteName(c.Name)
+		if strings.HasSuffix(c.Type, "text") || strings.HasSuffix(c.Type, "blob") {
+			part += "(255)"
+		}
+		key = append(key, part)
+	}
+	return "CREATE TABLE t (\n  " + strings.Join(lines, ",\n  ") + ",\n  PRIMARY KEY (" + strings.Join(key, ",") + ")\n) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4"
+}
+
+func columnSQL(c change.Column) string {
+	sql := change.QuoteName(c.Name) + " " + c.Type
+	switch {
+	case c.Labels != nil:
+		labels := make([]string, len(c.Labels))
+		for i, label := range c.Labels {
+			labels[i] = sqlvalue.String(label)
+		}
+		sql += "(" + strings.Join(labels, ",") + ")"
+	case c.Kind() == change.Decimal:
+		sql += fmt.Sprintf("(%d,%d)", c.Length, c.Scale)
+	case c.Length+c.Scale > 0 || strings.HasPrefix(c.Type, "var"):
+		sql += fmt.Sprintf("(%d)", c.Length+c.Scale)
+	}
+	if c.Unsigned {
+		sql += " unsigned"
+	}
+	if c.Collation != "" {
+		sql += " COLLATE " + portable(c.Collation)
+	}
+	if c.Nullable {
+		return sql + " NULL"
+	}
+	return sql + " NOT NULL"
+}

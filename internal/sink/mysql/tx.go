@@ -1,0 +1,122 @@
+package mysql
+
+import (
+	"context"
+	"database/sql/driver"
+	"fmt"
+	"time"
+
+	"github.com/jmoiron/sqlx"
+
+	"github.com/freedoor/freedoor/internal/change"
+	"github.com/freedoor/freedoor/internal/mysqlconn"
+	"github.com/freedoor/freedoor/internal/sink"
+	"github.com/freedoor/freedoor/internal/sqlvalue"
+)
+
+// tx is a transaction whose statements travel together, to save round trips.
+type tx struct {
+	*Sink
+	conn *sqlx.Conn // nil once it has ended
+	// sql is the statements that have yet to be sent.
+	sql  []byte
+	asks []sink.Ask
+}
+
+// Begin starts a transaction.
+func (s *Sink) Begin(ctx context.Context) (sink.Tx, error) {
+	conn, err := s.db.Connx(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return &tx{Sink: s, conn: conn, sql: []byte("SET innodb_lock_wait_timeout = DEFAULT;BEGIN;")}, nil
+}
+
+// add queues a statement, and sends the queue when it is long enough.
+func (t *tx) add(ctx context.Context, statement string) error {
+	if t.sql = append(append(t.sql, statement...), ';'); len(t.sql) < t.packet {
+		return nil
+	}
+	return t.send(ctx)
+}
+
+func (t *tx) send(ctx context.Context) error {
+	if len(t.sql) == 0 {
+		return nil
+	}
+	_, err := t.conn.ExecContext(ctx, t.take())
+	return err
+}
+
+// take empties the queue.
+func (t *tx) take() string {
+	sql := string(t.sql)
+	t.sql = t.sql[:0]
+	return sql
+}
+
+// insert queues rows in as few statements as fit. A row that would overfill a
+// packet begins the next one.
+func (t *tx) insert(ctx context.Context, u *upsert, tail string, rows []change.Row) error {
+	for len(rows) > 0 {
+		if len(t.sql)+rows[0].Size() > t.packet {
+			if err := t.send(ctx); err != nil {
+				return err
+			}
+		}
+		t.sql = u.appendRow(append(t.sql, u.head...), rows[0])
+		for rows = rows[1:]; len(rows) > 0 && len(t.sql)+rows[0].Size() <= t.packet; rows = rows[1:] {
+			t.sql = u.appendRow(append(t.sql, ','), rows[0])
+		}
+		if err := t.add(ctx, tail); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Commit checks the epoch under a shared lock, which a new holder's Claim must wait for.
+func (t *tx) Commit(ctx context.Context, at *change.Checkpoint) error {
+	var epoch int64
+	t.sql = append(t.sql, "SELECT epoch FROM retl.retl_fence"+t.where()+" LOCK IN SHARE MODE"...)
+	if err := t.conn.GetContext(ctx, &epoch, t.take()); err != nil {
+		return sorted(err)
+	}
+	if epoch != t.epoch {
+		return sink.ErrFenced
+	}
+	if at != nil {
+		p, q := at.Position, sqlvalue.String
+		t.sql = fmt.Appendf(t.sql, "REPLACE INTO retl.retl_position VALUES (%s,%s,%s,%d,%s,%t,%s,%d,NOW(6));",
+			q(t.stream.Pipeline), q(t.stream.Source), q(p.File), p.Offset, q(p.GTID), p.ByGTID, q(p.Server), at.Version)
+	}
+	t.sql = append(t.sql, "COMMIT"...)
+	if err := t.send(ctx); err != nil {
+		return sorted(err)
+	}
+	err := t.conn.Close()
+	t.conn = nil
+	return err
+}
+
+// Rollback never returns a connection to the pool in an unknown state.
+func (t *tx) Rollback() {
+	if t.conn == nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	if _, err := t.conn.ExecContext(ctx, "ROLLBACK;"+strictSQL); err != nil {
+		_ = t.conn.Raw(func(any) error { return driver.ErrBadConn }) // closing it rolls back
+	}
+	_ = t.conn.Close()
+	t.conn = nil
+}
+
+// sorted gives an error that concerns no row the meaning that callers act on.
+func sorted(err error) error {
+	if mysqlconn.Contended(err) {
+		return fmt.Errorf("%w: %w", sink.ErrContended, err)
+	}
+	return mysqlconn.Explain(err, "run `freedoor doctor`")
+}

@@ -1,0 +1,251 @@
+package mysql
+
+import (
+	"context"
+	"slices"
+
+	"github.com/freedoor/freedoor/internal/change"
+	"github.com/freedoor/freedoor/internal/mysqlconn"
+	"github.com/freedoor/freedoor/internal/sink"
+)
+
+const (
+	strictSQL = "SET sql_mode = '" + mysqlconn.StrictMode + "'"
+	laxSQL    = "SET sql_mode = '" + mysqlconn.LaxMode + "'"
+)
+
+// Apply merges all it can. A partial row, or a new key for a row that has
+// columns of the target's own, must be an UPDATE, and is written by itself.
+func (t *tx) Apply(ctx context.Context, changes []change.Change) ([]sink.Ask, error) {
+	t.asks = nil
+	var p *plan
+	start := 0
+	for i, c := range changes {
+		if p == nil || p.Source != c.Table {
+			var err error
+			if p, err = t.plan(c.Table); err != nil {
+				return nil, err
+			}
+		}
+		if c.After == nil || c.After.Whole() && (!p.ownColumns || !rekeys(c)) {
+			continue
+		}
+		if err := t.write(ctx, changes[start:i], t.writeMerged, nil); err != nil {
+			return nil, err
+		}
+		if err := t.write(ctx, changes[i:i+1], t.writeAlone, nil); err != nil {
+			return nil, err
+		}
+		start = i + 1
+	}
+	err := t.write(ctx, changes[start:], t.writeMerged, nil)
+	return t.asks, err
+}
+
+func rekeys(c change.Change) bool {
+	return c.Before != nil && c.Table.KeyOf(c.Before) != c.Table.KeyOf(c.After)
+}
+
+// Load gives way quickly to a lock: a live change may be waiting for these rows
+// while its own transaction holds that lock.
+func (t *tx) Load(ctx context.Context, table *change.Table, rows []change.Row) ([]sink.Ask, error) {
+	t.asks = nil
+	if _, err := t.plan(table); err != nil {
+		return nil, err
+	}
+	t.sql = append(t.sql, "SET innodb_lock_wait_timeout = 2;"...)
+	changes := make([]change.Change, len(rows))
+	for i, row := range rows {
+		changes[i] = change.Change{Table: table, After: row}
+	}
+	err := t.write(ctx, changes, t.writeRows, changes)
+	return t.asks, err
+}
+
+// Erase leaves it to the target to compare keys with those to spare.
+func (t *tx) Erase(ctx context.Context, table *change.Table, keys, spare []change.Key) ([]sink.Ask, error) {
+	t.asks = nil
+	p, err := t.plan(table)
+	if err != nil {
+		return nil, err
+	}
+	spared := map[change.Key]bool{}
+	if len(spare) > 0 {
+		if err := t.send(ctx); err != nil {
+			return nil, sorted(err)
+		}
+		if spared, err = t.equalOnTarget(ctx, p, keys, spare); err != nil {
+			return nil, sorted(err)
+		}
+	}
+	var deletes []change.Change
+	for _, key := range keys {
+		if !spared[key] {
+			deletes = append(deletes, change.Change{Table: table, Before: table.KeyRow(key)})
+		}
+	}
+	err = t.write(ctx, deletes, t.writeMerged, nil)
+	return t.asks, err
+}
+
+// equalOnTarget returns those of keys that name the same target row as one of others.
+func (t *tx) equalOnTarget(ctx context.Context, p *plan, keys, others []change.Key) (map[change.Key]bool, error) {
+	stored := map[change.Key]bool{}
+	for list := range p.reader.Lists(others) {
+		found, err := p.reader.Keys(ctx, t.conn, p.reader.In(list...))
+		if err != nil {
+			return nil, err
+		}
+		for _, key := range found {
+			stored[key] = true
+		}
+	}
+	matches, err := p.reader.Match(ctx, t.conn, keys)
+	equal := map[change.Key]bool{}
+	for key, match := range matches {
+		equal[key] = stored[match]
+	}
+	return equal, err
+}
+
+func (t *tx) writeMerged(ctx context.Context, changes []change.Change) error {
+	tables := merge(changes)
+	plans := make([]*plan, len(tables))
+	for i, m := range tables {
+		plans[i], _ = t.plan(m.table) // checked by the caller
+		if err := t.remove(ctx, plans[i], m.outcomes); err != nil {
+			return err
+		}
+	}
+	for i, m := range tables {
+		if err := t.put(ctx, plans[i], m.outcomes); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// writeRows is writeMerged for inserts of distinct keys into one table.
+func (t *tx) writeRows(ctx context.Context, inserts []change.Change) error {
+	p, _ := t.plan(inserts[0].Table)
+	if p.SharesKeys() {
+		return t.writeMerged(ctx, inserts)
+	}
+	rows := make([]change.Row, len(inserts))
+	for i, c := range inserts {
+		rows[i] = c.After
+	}
+	return t.upsert(ctx, p, &p.whole, p.whole.tail, rows)
+}
+
+// remove deletes the keys that end with no row. A row that was deleted and
+// inserted again is simply overwritten, unless that would keep the target's own
+// columns of the old one.
+func (t *tx) remove(ctx context.Context, p *plan, outcomes []outcome) error {
+	var keys []change.Key
+	for _, o := range outcomes {
+		if o.removed && (o.row == nil || p.ownColumns) {
+			keys = append(keys, o.key)
+		}
+	}
+	if p.SharesKeys() && !p.DisjointKeys {
+		t.ask(p, true, keys...) // the row may have moved to another shard first
+	}
+	for list := range p.reader.Lists(keys) {
+		if err := t.add(ctx, p.deleteSQL(p.reader.In(list...))); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (t *tx) put(ctx context.Context, p *plan, outcomes []outcome) error {
+	outcomes = slices.DeleteFunc(slices.Clone(outcomes), func(o outcome) bool { return o.row == nil })
+	if p.SharesKeys() {
+		return t.putShared(ctx, p, outcomes)
+	}
+	rows := make([]change.Row, len(outcomes))
+	for i, o := range outcomes {
+		rows[i] = o.row
+	}
+	return t.upsert(ctx, p, &p.whole, p.whole.tail, rows)
+}
+
+// upsert queues rows. Strict mode refuses an ENUM's error value, which a source
+// may hold, so such rows go in under a lax mode. As that would also cut other
+// values short, they are first tried in strict mode with a valid label.
+func (t *tx) upsert(ctx context.Context, p *plan, u *upsert, tail string, rows []change.Row) error {
+	var plain, odd, standIns []change.Row
+	for _, row := range rows {
+		var standIn change.Row
+		for _, i := range p.enums {
+			if row[i] == (change.Value{Text: "0"}) {
+				if standIn == nil {
+					standIn = slices.Clone(row)
+				}
+				standIn[i].Text = "1"
+			}
+		}
+		if standIn == nil {
+			plain = append(plain, row)
+		} else {
+			odd, standIns = append(odd, row), append(standIns, standIn)
+		}
+	}
+	if err := t.insert(ctx, u, tail, plain); err != nil || len(odd) == 0 {
+		return err
+	}
+	t.sql = append(t.sql, "SAVEPOINT trial;"...)
+	if err := t.insert(ctx, u, u.tail, standIns); err != nil {
+		return err
+	}
+	t.sql = append(t.sql, "ROLLBACK TO trial;"+laxSQL+";"...)
+	if err := t.insert(ctx, u, tail, odd); err != nil {
+		return err
+	}
+	return t.add(ctx, strictSQL)
+}
+
+// writeAlone writes one change that cannot be merged, and asks for its row if
+// the target cannot be brought to it.
+func (t *tx) writeAlone(ctx context.Context, changes []change.Change) error {
+	c := changes[0]
+	p, _ := t.plan(c.Table)
+	to := c.Table.KeyOf(c.After)
+	if c.Before == nil {
+		t.ask(p, false, to)
+		u := p.newUpsert(slices.DeleteFunc(slices.Clone(p.whole.columns), func(w written) bool { return c.After[w.source].State > change.Null }))
+		return t.upsert(ctx, p, &u, u.tail, []change.Row{c.After})
+	}
+	from, values := c.Table.KeyOf(c.Before), c.After
+	if c.After.Whole() {
+		values = c.Table.KeyRow(to)
+	}
+	if from != to {
+		t.sql = append(t.sql, p.deleteSQL(p.reader.In(to)+" AND NOT "+p.reader.In(from))+";"...)
+	}
+	if p.SharesKeys() {
+		t.ask(p, true, from, to)
+	}
+	t.sql = append(t.sql, p.updateSQL(from, values)...)
+	result, err := t.conn.ExecContext(ctx, t.take())
+	if err != nil {
+		return err
+	}
+	if c.After.Whole() {
+		return t.upsert(ctx, p, &p.whole, p.whole.tail, []change.Row{c.After})
+	}
+	found, err := result.RowsAffected()
+	if found == 0 || slices.ContainsFunc(c.After, func(v change.Value) bool { return v.State == change.Unknown }) {
+		t.ask(p, false, to)
+	}
+	return err
+}
+
+func (t *tx) ask(p *plan, contested bool, keys ...change.Key) {
+	if n := len(t.asks); n > 0 && t.asks[n-1].Table == p.Source && t.asks[n-1].Contested == contested {
+		t.asks[n-1].Keys = append(t.asks[n-1].Keys, keys...)
+	} else if len(keys) > 0 {
+		t.asks = append(t.asks, sink.Ask{Table: p.Source, Keys: slices.Clone(keys), Contested: contested})
+	}
+}

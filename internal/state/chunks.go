@@ -1,0 +1,97 @@
+package state
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/jmoiron/sqlx"
+
+	"github.com/freedoor/freedoor/internal/mysqlconn"
+	"github.com/freedoor/freedoor/retl"
+)
+
+// Enqueue stores chunks and rejects together.
+func (s *Stream) Enqueue(ctx context.Context, chunks []retl.Chunk, rejects []retl.Reject) error {
+	return mysqlconn.InTx(ctx, s.db, func(tx *sqlx.Tx) error {
+		if err := s.addChunks(ctx, tx, chunks); err != nil {
+			return err
+		}
+		return s.addRejects(ctx, tx, rejects)
+	})
+}
+
+func (s *Stream) addChunks(ctx context.Context, tx *sqlx.Tx, chunks []retl.Chunk) error {
+	in := inserter{to: tx, head: "INSERT INTO retl.retl_chunk (pipeline, source, queue_rank, ticket, job_id, table_schema, table_name, key_count, spec, entries)"}
+	for _, c := range chunks {
+		spec, err := json.Marshal(c)
+		if err != nil {
+			return err
+		}
+		entries := c.PackEntries()
+		err = in.add(ctx, len(spec)+len(entries), s.Pipeline, s.Source, c.Rank(), c.Ticket, c.Job, c.Table.Schema, c.Table.Name, len(c.Entries), string(spec), entries)
+		if err != nil {
+			return err
+		}
+	}
+	return in.flush(ctx)
+}
+
+// Next returns the chunk whose turn it is, leaving out those in except, or nil.
+func (s *Stream) Next(ctx context.Context, except []int64) (*retl.Chunk, error) {
+	query, args, err := sqlx.In("SELECT id, ticket, job_id, table_schema, table_name, spec, entries FROM retl.retl_chunk FORCE INDEX (queue)"+
+		" WHERE pipeline = ? AND source = ? AND id NOT IN (?) ORDER BY queue_rank, id LIMIT 1", s.Pipeline, s.Source, append(except, 0))
+	if err != nil {
+		return nil, err
+	}
+	var c retl.Chunk
+	var spec, entries []byte
+	err = s.db.QueryRowContext(ctx, query, args...).Scan(&c.ID, &c.Ticket, &c.Job, &c.Table.Schema, &c.Table.Name, &spec, &entries)
+	if errors.Is(err, sql.ErrNoRows) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	if err := errors.Join(json.Unmarshal(spec, &c), c.UnpackEntries(entries)); err != nil {
+		return nil, fmt.Errorf("row %d of retl.retl_chunk: %w. Cure: delete that row, and ask for its keys again", c.ID, err)
+	}
+	return &c, nil
+}
+
+// Finish removes a chunk, records its rejects, and adds rows to its job's progress.
+func (s *Stream) Finish(ctx context.Context, chunk *retl.Chunk, rows int, rejects []retl.Reject) error {
+	return mysqlconn.InTx(ctx, s.db, func(tx *sqlx.Tx) error {
+		removed, err := affected(tx.ExecContext(ctx, "DELETE FROM retl.retl_chunk WHERE id = ?", chunk.ID))
+		if err == nil && removed > 0 && chunk.Purpose == retl.Copy {
+			err = s.addProgress(ctx, tx, chunk, rows)
+		}
+		if err != nil {
+			return err
+		}
+		return s.addRejects(ctx, tx, rejects)
+	})
+}
+
+// Waiting counts the keys in the queue.
+func (s *Stream) Waiting(ctx context.Context) (keys int64, err error) {
+	err = s.db.GetContext(ctx, &keys, "SELECT COALESCE(SUM(key_count), 0) FROM retl.retl_chunk WHERE pipeline = ? AND source = ?", s.Pipeline, s.Source)
+	return keys, err
+}
+
+// Served reports whether a pipeline has served every request up to a ticket. Jobs do not count.
+func (s *Store) Served(ctx context.Context, pipeline string, sources []string, ticket int64) (served bool, err error) {
+	query, args, err := sqlx.In("SELECT NOT EXISTS (SELECT 1 FROM retl.retl_chunk WHERE pipeline = ? AND source IN (?) AND job_id = 0 AND ticket <= ?)", pipeline, sources, ticket)
+	if err == nil {
+		err = s.db.GetContext(ctx, &served, query, args...)
+	}
+	return served, err
+}
+
+func affected(result sql.Result, err error) (int64, error) {
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected()
+}

@@ -1,0 +1,72 @@
+package state
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"math"
+	"strings"
+	"time"
+
+	"github.com/jmoiron/sqlx"
+
+	"github.com/freedoor/freedoor/retl"
+)
+
+// Reject is a stored retl.Reject.
+type Reject struct {
+	ID       int64     `db:"id"         json:"id"`
+	Pipeline string    `db:"pipeline"   json:"pipeline"`
+	Source   string    `db:"source"     json:"source"`
+	Job      int64     `db:"job_id"     json:"job,omitempty"`
+	BufferID int64     `db:"buffer_id"  json:"buffer_id" doc:"The ID in retl_buffer, or 0 if it came another way."`
+	Table    string    `db:"full_name"  json:"table"`
+	Type     string    `db:"type"       json:"type"`
+	Key      string    `db:"pk_data"    json:"key" doc:"As in PK_DATA."`
+	Reason   string    `db:"reason"     json:"reason"`
+	Message  string    `db:"message"    json:"message"`
+	Time     time.Time `db:"created_at" json:"time"`
+}
+
+// addRejects records each reject once, however often a restart replays its request.
+func (s *Stream) addRejects(ctx context.Context, tx *sqlx.Tx, rejects []retl.Reject) error {
+	in := inserter{
+		to:   tx,
+		head: "INSERT INTO retl.retl_reject (fingerprint, pipeline, source, job_id, buffer_id, full_name, type, pk_data, reason, message, created_at)",
+		tail: "ON DUPLICATE KEY UPDATE created_at = VALUES(created_at)",
+	}
+	now := time.Now().UTC()
+	for _, r := range rejects {
+		identity := fmt.Appendf(nil, "%q %#v", s.Stream, r)
+		fingerprint := sha256.Sum256(identity)
+		err := in.add(ctx, len(identity), fingerprint[:16], s.Pipeline, s.Source, r.Job, r.BufferID, text(r.Table), text(r.Type), text(r.Key), r.Reason, text(r.Message), now)
+		if err != nil {
+			return err
+		}
+	}
+	return in.flush(ctx)
+}
+
+// text makes anything fit a TEXT column.
+func text(s string) string { return strings.ToValidUTF8(s[:min(len(s), 16<<10)], "\uFFFD") }
+
+// RejectFilter narrows a list of rejects. Zero values leave it wide.
+type RejectFilter struct {
+	Pipeline, Reason string
+	Job              int64
+	// Before is the id that the previous page ended with.
+	Before int64
+	Limit  int
+}
+
+// Rejects lists rejects, newest first.
+func (s *Store) Rejects(ctx context.Context, f RejectFilter) ([]Reject, error) {
+	if f.Before == 0 {
+		f.Before = math.MaxInt64
+	}
+	rejects := []Reject{}
+	err := s.db.SelectContext(ctx, &rejects, "SELECT id, pipeline, source, job_id, buffer_id, full_name, type, pk_data, reason, message, created_at"+
+		" FROM retl.retl_reject WHERE id < ? AND (? = '' OR pipeline = ?) AND (? = '' OR reason = ?) AND (? = 0 OR job_id = ?) ORDER BY id DESC LIMIT ?",
+		f.Before, f.Pipeline, f.Pipeline, f.Reason, f.Reason, f.Job, f.Job, f.Limit)
+	return rejects, err
+}

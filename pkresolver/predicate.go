@@ -1,0 +1,192 @@
+// Package pkresolver knows a table's primary key: it turns PK_DATA into key
+// values and back, and writes the predicates that find keys by the key's index.
+// The key's order is that of information_schema.key_column_usage, as the table's
+// definition records it.
+package pkresolver
+
+import (
+	"iter"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/freedoor/freedoor/internal/change"
+	"github.com/freedoor/freedoor/internal/sqlvalue"
+)
+
+// A list of keys must be short enough for the optimizer, which turns to a full
+// scan with only a warning. Some servers also compare each row found with every
+// composite key of the list.
+const (
+	simpleKeysPerList    = 1000
+	compositeKeysPerList = 200
+	keyBytesPerList      = 256 << 10
+)
+
+// Index writes predicates on the key columns of one table.
+type Index struct {
+	parts []part
+	// tuples is whether (a, b) IN (...) is sound. It compares ENUMs as strings
+	// and converts no character sets; the longer form with OR does both right.
+	tuples bool
+}
+
+type part struct {
+	name    string
+	encoder sqlvalue.Encoder
+	labels  int // of an ENUM
+}
+
+// NewIndex returns predicates that find keys of source in stored. That is source
+// itself, or a table that has columns of the same names.
+func NewIndex(source, stored *change.Table) Index {
+	index := Index{tuples: true}
+	for _, i := range source.Key {
+		from := &source.Columns[i]
+		to := &stored.Columns[stored.ColumnIndex(from.Name)]
+		p := part{name: change.QuoteName(to.Name), encoder: sqlvalue.NewEncoder(from, to)}
+		kind := from.Kind()
+		if kind == change.Enum && sqlvalue.SameLabels(from, to) {
+			p.labels = len(to.Labels)
+		}
+		plain := kind == change.Int || kind == change.Text || kind == change.Binary && strings.HasSuffix(to.Type, "binary")
+		index.tuples = index.tuples && plain && kind == to.Kind() && from.Charset == to.Charset
+		index.parts = append(index.parts, p)
+	}
+	return index
+}
+
+// Columns returns the key's columns, quoted, as for ORDER BY.
+func (x Index) Columns() string { return x.Order("") }
+
+// Order returns the key's columns, each followed by suffix.
+func (x Index) Order(suffix string) string {
+	names := make([]string, len(x.parts))
+	for i, p := range x.parts {
+		names[i] = p.name + suffix
+	}
+	return strings.Join(names, ",")
+}
+
+// Lists cuts keys into lists that are short enough for In.
+func (x Index) Lists(keys []change.Key) iter.Seq[[]change.Key] {
+	return func(yield func([]change.Key) bool) {
+		for rest := keys; len(rest) > 0; {
+			list := x.FirstList(rest)
+			if !yield(list) {
+				return
+			}
+			rest = rest[len(list):]
+		}
+	}
+}
+
+// FirstList returns as many of the keys as In should take at once.
+func (x Index) FirstList(keys []change.Key) []change.Key {
+	most := simpleKeysPerList
+	if len(x.parts) > 1 {
+		most = compositeKeysPerList
+	}
+	n, size := 0, 0
+	for ; n < min(len(keys), most) && size < keyBytesPerList; n++ {
+		size += len(keys[n])
+	}
+	return keys[:n]
+}
+
+// In returns the predicate for the rows that have one of the keys.
+func (x Index) In(keys ...change.Key) string {
+	sql := []byte{'('}
+	listed := len(x.parts) == 1 || x.tuples && len(keys) > 1
+	if listed {
+		sql = append(sql, "("+x.Columns()+") IN ("...)
+	}
+	var values []string
+	for n, key := range keys {
+		values = key.Parts(values[:0], len(x.parts))
+		switch {
+		case !listed:
+			sql = x.appendEqual(separate(sql, n, " OR "), values)
+		case len(values) == 1:
+			sql = x.parts[0].appendValue(separate(sql, n, ","), values[0])
+		default:
+			sql = append(separate(sql, n, ","), '(')
+			for i, value := range values {
+				sql = x.parts[i].appendValue(separate(sql, i, ","), value)
+			}
+			sql = append(sql, ')')
+		}
+	}
+	if listed {
+		sql = append(sql, ')')
+	}
+	return string(append(sql, ')'))
+}
+
+// Within returns the predicate for the rows of a range.
+func (x Index) Within(r change.Range) string {
+	var bounds []string
+	if r.After != nil {
+		bounds = append(bounds, x.beyond(change.Key(*r.After), '>'))
+	}
+	if r.UpTo != nil {
+		last := change.Key(*r.UpTo)
+		bounds = append(bounds, "("+x.beyond(last, '<')+" OR "+x.In(last)+")")
+	}
+	if len(bounds) == 0 {
+		return "TRUE"
+	}
+	return strings.Join(bounds, " AND ")
+}
+
+// beyond spells out (a, b) > (1, 2), for which the server would use no index.
+func (x Index) beyond(key change.Key, op byte) string {
+	values := key.Parts(nil, len(x.parts))
+	sql := []byte{'('}
+	for i, p := range x.parts {
+		sql = x.appendEqual(separate(sql, i, " OR "), values[:i])
+		sql = p.appendCompare(separate(sql, i, " AND "), op, values[i])
+	}
+	return string(append(sql, ')'))
+}
+
+func (x Index) appendEqual(sql []byte, values []string) []byte {
+	for i, value := range values {
+		sql = append(append(separate(sql, i, " AND "), x.parts[i].name...), '=')
+		sql = x.parts[i].appendValue(sql, value)
+	}
+	return sql
+}
+
+func (p part) appendValue(sql []byte, text string) []byte {
+	return p.encoder.Append(sql, change.Value{Text: text})
+}
+
+func (p part) appendCompare(sql []byte, op byte, text string) []byte {
+	if p.labels == 0 {
+		return p.appendValue(append(append(sql, p.name...), op), text)
+	}
+	// An ENUM's index is used only for equality.
+	numbers := make([]string, p.labels+1)
+	for n := range numbers {
+		numbers[n] = strconv.Itoa(n)
+	}
+	at := slices.Index(numbers, text)
+	if op == '<' {
+		numbers = numbers[:max(at, 0)]
+	} else {
+		numbers = numbers[at+1:]
+	}
+	if len(numbers) == 0 {
+		return append(sql, "FALSE"...)
+	}
+	return append(sql, p.name+" IN ("+strings.Join(numbers, ",")+")"...)
+}
+
+// separate puts a separator before every item but the first.
+func separate(sql []byte, item int, separator string) []byte {
+	if item > 0 {
+		return append(sql, separator...)
+	}
+	return sql
+}

@@ -1,0 +1,129 @@
+// Package retl is the free door. It turns rows of retl.retl_buffer into chunks,
+// reads each chunk from the source between two marks, and splices the rows into
+// the live stream at a position where they are known to be current.
+//
+// Backfills, repairs and REST requests are chunks too, and take the same path.
+package retl
+
+import (
+	"encoding/binary"
+	"errors"
+	"time"
+
+	"github.com/freedoor/freedoor/internal/change"
+)
+
+// A stored chunk stays well under any server's max_allowed_packet.
+const (
+	chunkEntries = 5000
+	chunkBytes   = 512 << 10
+)
+
+// Purpose is why a chunk is looked up.
+type Purpose string
+
+// The purposes.
+const (
+	// Request is from a person or a program, who hears of keys that miss.
+	Request Purpose = "request"
+	// Copy is a job's, and counts towards its progress.
+	Copy Purpose = "copy"
+	// Again is for rows that the stream found it could not bring up to date.
+	Again Purpose = "again"
+	// Settle finds out which shards hold keys that met on the target.
+	Settle Purpose = "settle"
+)
+
+// Chunk is a table and either keys or a range of them. Its JSON form, with
+// Entries packed beside it, is what the chunk queue stores.
+type Chunk struct {
+	ID    int64            `json:"-"`
+	Job   int64            `json:"-"` // 0 if it belongs to none
+	Table change.TableName `json:"-"`
+	// Ticket is when it was asked for. A chunk that another gives rise to
+	// inherits it, so that waiting for the one is waiting for both.
+	Ticket  int64   `json:"-"`
+	Purpose Purpose `json:"purpose"`
+	Entries []Entry `json:"-"`
+	// Shape is the table's KeyShape if Entries and Range hold Keys. It is empty
+	// if Entries hold PK_DATA.
+	Shape string        `json:"shape,omitempty"`
+	Range *change.Range `json:"range,omitempty"`
+	// Where narrows a Range.
+	Where string `json:"where,omitempty"`
+}
+
+// Entry is one key that was asked for.
+type Entry struct {
+	BufferID int64 // 0 if it did not come through retl_buffer
+	Type     byte  // 'I', 'U' or 'D'
+	Key      string
+}
+
+// NewTicket returns a ticket that is later than every one given out so far.
+func NewTicket() int64 { return time.Now().UnixMicro() }
+
+// ChunksOf cuts keys into chunks like the given one, each key with one type.
+func ChunksOf(like Chunk, table *change.Table, kind byte, keys []change.Key) []Chunk {
+	like.Table, like.Shape = table.Name, table.KeyShape()
+	var chunks []Chunk
+	size := 0
+	for _, key := range keys {
+		if len(chunks) == 0 || chunks[len(chunks)-1].full(size) {
+			chunks, size = append(chunks, like), 0
+		}
+		last := &chunks[len(chunks)-1]
+		last.Entries, size = append(last.Entries, Entry{Type: kind, Key: string(key)}), size+len(key)
+	}
+	return chunks
+}
+
+func (c *Chunk) full(size int) bool { return len(c.Entries) >= chunkEntries || size >= chunkBytes }
+
+// Rank orders the queue, lowest first: small requests, bulk ones, then jobs.
+func (c *Chunk) Rank() int {
+	switch {
+	case c.Purpose == Copy:
+		return 2
+	case len(c.Entries) > 100:
+		return 1
+	default:
+		return 0
+	}
+}
+
+// PackEntries returns the entries as the chunk queue stores them: for each, the
+// step from the previous buffer id, the type, and the key after its length.
+func (c *Chunk) PackEntries() []byte {
+	packed := make([]byte, 0, 16*len(c.Entries))
+	var previous int64
+	for _, e := range c.Entries {
+		packed = append(binary.AppendVarint(packed, e.BufferID-previous), e.Type)
+		packed = append(binary.AppendUvarint(packed, uint64(len(e.Key))), e.Key...)
+		previous = e.BufferID
+	}
+	return packed
+}
+
+var errDamaged = errors.New("the chunk's entries are damaged")
+
+// UnpackEntries is the reverse of PackEntries.
+func (c *Chunk) UnpackEntries(packed []byte) error {
+	text := string(packed)
+	var id int64
+	for at := 0; at < len(packed); {
+		step, n := binary.Varint(packed[at:])
+		if n <= 0 || at+n >= len(packed) {
+			return errDamaged
+		}
+		kind := packed[at+n]
+		length, m := binary.Uvarint(packed[at+n+1:])
+		if at += n + 1 + m; m <= 0 || length > uint64(len(packed)-at) {
+			return errDamaged
+		}
+		id += step
+		c.Entries = append(c.Entries, Entry{BufferID: id, Type: kind, Key: text[at : at+int(length)]})
+		at += int(length)
+	}
+	return nil
+}

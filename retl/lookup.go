@@ -1,0 +1,178 @@
+package retl
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/jmoiron/sqlx"
+
+	"github.com/freedoor/freedoor/internal/change"
+	"github.com/freedoor/freedoor/internal/lookup"
+	"github.com/freedoor/freedoor/internal/mysqlconn"
+	"github.com/freedoor/freedoor/internal/sink"
+)
+
+var (
+	// ErrClosed says that the stream has ended. A new one has a new door.
+	ErrClosed = errors.New("the stream is not following its source")
+	// ErrNoTable says that a table has been dropped or renamed.
+	ErrNoTable = errors.New("the table is no longer in the source")
+)
+
+// flushSlot is the row of retl_watermark for marks that belong to no window.
+const flushSlot = -1
+
+// lookUp is one read of the source on its way to the target. Door.mu guards it
+// until entered is closed; from then on it does not change.
+type lookUp struct {
+	window
+	chunk *Chunk
+	// erase are the keys to delete from the target if the source has no row.
+	erase []change.Key
+	// entered is closed when the target has reached the rows' position. Until
+	// released is closed, live changes to the same keys wait.
+	entered, released chan struct{}
+	abandoned         bool
+}
+
+// reading is what a read of the source found.
+type reading struct {
+	set   *rowSet
+	erase []change.Key
+}
+
+// readFunc reads some of a table in one snapshot.
+type readFunc func(ctx context.Context, source sqlx.QueryerContext, m sink.Mapping) (reading, error)
+
+// look reads through a window, as often as it takes to get one that is not
+// void, and calls use while the target is at the rows' position for those keys.
+func (d *Door) look(ctx context.Context, chunk *Chunk, read readFunc, use func(*lookUp) error) error {
+	var slot int
+	select {
+	case slot = <-d.slots:
+		defer func() { d.slots <- slot }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	for {
+		l, m, err := d.expect(chunk)
+		if err != nil {
+			return err
+		}
+		valid, err := d.pass(ctx, l, m, slot, read)
+		if valid && err == nil {
+			err = use(l)
+		}
+		d.release(l)
+		if err != nil && !errors.Is(err, sink.ErrContended) || valid && err == nil {
+			return err
+		}
+	}
+}
+
+// expect opens a window on a table's present definition.
+func (d *Door) expect(chunk *Chunk) (*lookUp, sink.Mapping, error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	m, ok := d.tables[chunk.Table]
+	if !ok {
+		return nil, m, ErrNoTable
+	}
+	l := &lookUp{
+		window: window{table: m.Source, low: d.token(), high: d.token()},
+		chunk:  chunk, entered: make(chan struct{}), released: make(chan struct{}),
+	}
+	d.open = append(d.open, l)
+	return l, m, nil
+}
+
+// pass takes a look-up through its window. It reports false if that was void.
+func (d *Door) pass(ctx context.Context, l *lookUp, m sink.Mapping, slot int, read readFunc) (bool, error) {
+	if err := d.mark(ctx, slot, l.low); err != nil {
+		return false, err
+	}
+	var found reading
+	readErr := lookup.Snapshot(ctx, d.Source, func(source sqlx.QueryerContext) (err error) {
+		if err = d.see(ctx, source, slot, l.low); err == nil {
+			found, err = read(ctx, source, m)
+		}
+		return err
+	})
+	if readErr != nil {
+		// The source may be past DDL that the stream has yet to reach. If so the
+		// window will be void, and the error means nothing.
+		found = reading{set: newRowSet(0)}
+	}
+	d.mu.Lock()
+	l.set, l.erase, l.deleting = found.set, found.erase, len(found.erase) > 0
+	d.mu.Unlock()
+	if err := d.mark(ctx, slot, l.high); err != nil {
+		return false, err
+	}
+	if err := d.await(ctx, l.entered); err != nil || l.void {
+		return false, err
+	}
+	return true, mysqlconn.Explain(readErr, "run `freedoor doctor`")
+}
+
+func (d *Door) release(l *lookUp) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	is := func(other *lookUp) bool { return other == l }
+	d.open, d.held, l.abandoned = slices.DeleteFunc(d.open, is), slices.DeleteFunc(d.held, is), true
+	close(l.released)
+}
+
+// Flush returns once all that the source has committed so far is on the target
+// or, if it is a request, in the chunk queue.
+func (d *Door) Flush(ctx context.Context) error {
+	token, flushed := d.token(), make(chan struct{})
+	d.mu.Lock()
+	d.flushes[token] = flushed
+	d.mu.Unlock()
+	defer func() {
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		delete(d.flushes, token)
+	}()
+	if err := d.mark(ctx, flushSlot, token); err != nil {
+		return err
+	}
+	return d.await(ctx, flushed)
+}
+
+func (d *Door) await(ctx context.Context, event chan struct{}) error {
+	select {
+	case <-event:
+		return nil
+	case <-d.closed:
+		return ErrClosed
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (d *Door) token() string { return d.run + strconv.FormatInt(d.marks.Add(1), 10) }
+
+func (d *Door) mark(ctx context.Context, slot int, token string) error {
+	_, err := d.Source.ExecContext(ctx, "INSERT INTO retl.retl_watermark (stream, slot, token) VALUES (?, ?, ?)"+
+		" ON DUPLICATE KEY UPDATE token = VALUES(token)", d.Marker, slot, token)
+	if err != nil {
+		return mysqlconn.Explain(fmt.Errorf("writing a mark to the source: %w", err), "run `freedoor doctor`")
+	}
+	return nil
+}
+
+// see makes sure that a snapshot is later than the low mark, which it would not
+// be if a proxy sent reads to a replica.
+func (d *Door) see(ctx context.Context, source sqlx.QueryerContext, slot int, token string) error {
+	var seen bool
+	err := sqlx.GetContext(ctx, source, &seen, "SELECT COUNT(*) FROM retl.retl_watermark WHERE stream = ? AND slot = ? AND token = ?", d.Marker, slot, token)
+	if err == nil && !seen {
+		return errors.New("a read of the source did not see the write before it. Cure: connect to the primary itself, not to a proxy that splits reads from writes")
+	}
+	return err
+}

@@ -1,0 +1,30 @@
+package retl
+
+// Reason is why something was not done.
+type Reason string
+
+// The reasons.
+const (
+	UnknownTable  Reason = "unknown_table"
+	BadType       Reason = "bad_type"
+	BadKey        Reason = "bad_key"
+	NotInSource   Reason = "not_in_source"
+	StillInSource Reason = "still_in_source"
+	// KeyClash is a key that two shards of one target table hold.
+	KeyClash Reason = "key_clash"
+	// RowsNotLogged is a statement that changed rows which the binlog does not list.
+	RowsNotLogged Reason = "rows_not_logged"
+)
+
+// Reject records a request that was not carried out, or a change that was not
+// copied. The stream goes on.
+type Reject struct {
+	BufferID int64
+	Job      int64
+	Table    string
+	// Type and Key are as they were asked for; Key's parts are joined as in PK_DATA.
+	Type    string
+	Key     string
+	Reason  Reason
+	Message string
+}

@@ -1,0 +1,183 @@
+package retl
+
+import (
+	"context"
+	"slices"
+
+	"github.com/freedoor/freedoor/internal/change"
+	"github.com/freedoor/freedoor/internal/sink"
+)
+
+// This file is the door as the stream's goroutine sees it. For each batch that
+// is Observe, Record, Await and the live writes, then at the end of a transaction
+// Splice, the target's commit, and Committed.
+
+// Void is for a table whose rows or definition changed in a way that no change
+// describes. Its look-ups are read again, or waited for if they are being written.
+func (d *Door) Void(ctx context.Context, name change.TableName) error {
+	d.mu.Lock()
+	d.spoil(name)
+	d.mu.Unlock()
+	return d.awaitHeld(ctx, func(l *lookUp) bool { return l.table.Name == name })
+}
+
+// Define gives tables the definitions that their changes will have from here on.
+func (d *Door) Define(tables []sink.Mapping) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for _, m := range tables {
+		d.spoil(m.Source.Name)
+		d.tables[m.Source.Name] = m
+	}
+}
+
+// Drop forgets a table.
+func (d *Door) Drop(name change.TableName) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.spoil(name)
+	delete(d.tables, name)
+}
+
+func (d *Door) spoil(name change.TableName) {
+	for _, l := range d.open {
+		if l.table.Name == name {
+			l.spoil()
+		}
+	}
+}
+
+// Observe takes the stream's changes in order, and appends to live those that
+// are for the target.
+func (d *Door) Observe(ctx context.Context, live, changes []change.Change) ([]change.Change, error) {
+	for len(changes) > 0 {
+		table, run := changes[0].Table, 1
+		for run < len(changes) && changes[run].Table == table {
+			run++
+		}
+		switch table.Name {
+		case BufferTable:
+			for _, c := range changes[:run] {
+				deletes, err := d.admit(ctx, c)
+				if err != nil {
+					return nil, err
+				}
+				live = append(live, deletes...)
+			}
+		case WatermarkTable:
+			d.seeMarks(changes[:run])
+		default:
+			d.note(changes[:run])
+			live = append(live, changes[:run]...)
+		}
+		changes = changes[run:]
+	}
+	return live, nil
+}
+
+func (d *Door) note(changes []change.Change) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for _, l := range d.open {
+		for _, c := range changes {
+			l.note(c)
+		}
+	}
+}
+
+func (d *Door) seeMarks(changes []change.Change) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for _, c := range changes {
+		token := c.After[c.Table.ColumnIndex("token")].Text
+		for _, l := range d.open {
+			l.mark(token)
+		}
+		if flush, ok := d.flushes[token]; ok {
+			d.flushed = append(d.flushed, flush)
+		}
+	}
+}
+
+// Record stores the requests that Observe has seen, so that a checkpoint may
+// pass them. It reports whether there were any.
+func (d *Door) Record(ctx context.Context) (bool, error) {
+	chunks, rejects := d.intake.drain()
+	return len(chunks)+len(rejects) > 0, d.Submit(ctx, chunks, rejects)
+}
+
+// Await waits for the look-ups being written that share a key with the changes,
+// which would otherwise overtake them. It waits for no other look-up.
+func (d *Door) Await(ctx context.Context, changes []change.Change) error {
+	return d.awaitHeld(ctx, func(l *lookUp) bool {
+		return slices.ContainsFunc(changes, func(c change.Change) bool { return c.Table == l.table && l.set.touchedBy(c) })
+	})
+}
+
+func (d *Door) awaitHeld(ctx context.Context, concerns func(*lookUp) bool) error {
+	d.mu.Lock()
+	held := slices.Clone(d.held)
+	d.mu.Unlock()
+	for _, l := range held {
+		if concerns(l) {
+			select {
+			case <-l.released:
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+		}
+	}
+	return nil
+}
+
+// Splice takes the look-ups that are past their high mark into the stream, at
+// this end of a transaction. Their deletes are written here, in stream order,
+// into the transaction that begin returns.
+func (d *Door) Splice(ctx context.Context, begin func(context.Context) (sink.Tx, error)) error {
+	d.mu.Lock()
+	d.open = slices.DeleteFunc(d.open, func(l *lookUp) bool {
+		if l.phase == current {
+			d.entering = append(d.entering, l)
+		}
+		return l.phase == current
+	})
+	d.mu.Unlock()
+	for _, l := range d.entering {
+		if l.void {
+			continue
+		}
+		gone := slices.DeleteFunc(slices.Clone(l.erase), func(key change.Key) bool { return !l.absent(key) })
+		if len(gone) == 0 {
+			continue
+		}
+		tx, err := begin(ctx)
+		if err != nil {
+			return err
+		}
+		asks, err := tx.Erase(ctx, l.table, gone, l.born)
+		if err == nil {
+			err = d.askFor(ctx, asks, l.chunk)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Committed tells the door that the target holds every change up to Splice.
+// The rows of those look-ups may now be written, beside the stream.
+func (d *Door) Committed() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for _, l := range d.entering {
+		if !l.void && !l.abandoned {
+			d.held = append(d.held, l)
+		}
+		close(l.entered)
+	}
+	for _, flush := range d.flushed {
+		close(flush)
+	}
+	d.entering, d.flushed = nil, nil
+}

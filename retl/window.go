@@ -1,0 +1,182 @@
+package retl
+
+import (
+	"slices"
+
+	"github.com/freedoor/freedoor/internal/change"
+)
+
+// windowBytes bounds what a window notes. A fuller one is void.
+const windowBytes = 16 << 20
+
+// rowSet is keys, each with its row or, if the source has none, nil.
+type rowSet struct {
+	rows []change.Row
+	at   map[change.Key]int
+}
+
+func newRowSet(size int) *rowSet {
+	return &rowSet{rows: make([]change.Row, 0, size), at: make(map[change.Key]int, size)}
+}
+
+// add does nothing if the key is in the set already.
+func (s *rowSet) add(key change.Key, row change.Row) {
+	if !s.has(key) {
+		s.at[key], s.rows = len(s.rows), append(s.rows, row)
+	}
+}
+
+func (s *rowSet) has(key change.Key) bool {
+	_, ok := s.at[key]
+	return ok
+}
+
+func (s *rowSet) row(key change.Key) change.Row {
+	if i, ok := s.at[key]; ok {
+		return s.rows[i]
+	}
+	return nil
+}
+
+// present returns the rows, in the order in which they were read.
+func (s *rowSet) present() []change.Row {
+	return slices.DeleteFunc(slices.Clone(s.rows), func(row change.Row) bool { return row == nil })
+}
+
+// touchedBy reports whether a change has one of the set's keys.
+func (s *rowSet) touchedBy(c change.Change) bool {
+	return c.Before != nil && s.has(c.Table.KeyOf(c.Before)) || c.After != nil && s.has(c.Table.KeyOf(c.After))
+}
+
+type phase uint8
+
+const (
+	waiting phase = iota // for the low mark
+	noting               // between the marks
+	current              // past the high mark
+)
+
+// window makes rows that were read from the source true for a position of the
+// stream. It does no I/O and has no clock.
+//
+// A transaction can reach the binlog before a SELECT can see it, and a SELECT
+// can be far ahead of a stream that lags. So the read happens between two marks
+// that are committed to the source. It sees all that precedes the low mark,
+// nothing that follows the high mark, and any part of what lies between.
+// Replaying all of that, in order, leaves each key as its last change made it,
+// whichever part the read saw. Past the high mark the rows keep step with the
+// stream, so they may enter it at any later end of a transaction.
+type window struct {
+	table     *change.Table
+	low, high string
+	phase     phase
+	// void says that the rows cannot be trusted, and must be read again.
+	void bool
+	// set is what was read. It must be given before the high mark is committed.
+	set *rowSet
+	// deleting says that keys of set will be deleted if they end with no row.
+	deleting bool
+
+	noted []change.Change
+	size  int
+	// born are keys that came to be. If the key is collated, one of them may be
+	// the same, to a server, as a key of set that has no row.
+	born []change.Key
+	// unknown are keys of set that a partial change has left with no known row.
+	unknown map[change.Key]bool
+}
+
+// mark tells the window of a mark in the stream, which need not be its own.
+func (w *window) mark(token string) {
+	switch {
+	case w.phase == waiting && token == w.low:
+		w.phase = noting
+	case w.phase == noting && token == w.high:
+		noted := w.noted
+		w.phase, w.noted, w.size = current, nil, 0
+		for _, c := range noted {
+			w.note(c)
+		}
+	}
+}
+
+// note tells the window of a live change to any table.
+func (w *window) note(c change.Change) {
+	switch {
+	case w.void || w.phase == waiting || c.Table != w.table:
+	case w.phase == noting:
+		w.noted = append(w.noted, c)
+		w.grow(c.Size())
+	default:
+		w.replay(c)
+	}
+}
+
+// spoil voids the window: its table's rows or definition changed in a way that
+// no change describes.
+func (w *window) spoil() { w.void, w.noted, w.born = true, nil, nil }
+
+func (w *window) grow(size int) {
+	if w.size += size; w.size > windowBytes {
+		w.spoil()
+	}
+}
+
+// replay applies a change to the keys of set. Any other key needs nothing, for
+// the change itself brings it to the target.
+func (w *window) replay(c change.Change) {
+	var from change.Key
+	if c.Before != nil {
+		from = w.table.KeyOf(c.Before)
+	}
+	if c.After == nil {
+		w.put(from, nil)
+		return
+	}
+	to := w.table.KeyOf(c.After)
+	stays := c.Before != nil && from == to
+	if c.Before != nil && !stays {
+		w.put(from, nil)
+	}
+	if !stays && w.deleting && w.table.CollatedKey() {
+		w.born = append(w.born, to)
+		w.grow(c.After.Size())
+	}
+	row := c.After
+	if stays {
+		row = patched(w.set.row(to), row)
+	}
+	if row.Whole() {
+		w.put(to, row)
+	} else if w.set.has(to) {
+		w.put(to, nil)
+		if w.unknown == nil {
+			w.unknown = map[change.Key]bool{}
+		}
+		w.unknown[to] = true
+	}
+}
+
+func (w *window) put(key change.Key, row change.Row) {
+	if i, ok := w.set.at[key]; ok {
+		w.set.rows[i] = row
+		delete(w.unknown, key)
+	}
+}
+
+// patched fills in what an update left unchanged.
+func patched(old, update change.Row) change.Row {
+	if old == nil || update.Whole() {
+		return update
+	}
+	row := slices.Clone(update)
+	for i, v := range row {
+		if v.State == change.Unchanged {
+			row[i] = old[i]
+		}
+	}
+	return row
+}
+
+// absent reports whether the source is known to have no row for a key of set.
+func (w *window) absent(key change.Key) bool { return w.set.row(key) == nil && !w.unknown[key] }

@@ -1,0 +1,123 @@
+-- freedoor's schema. `freedoor run` creates what is missing if it may, and
+-- `freedoor schema` prints this file for a DBA. Each part names the server that
+-- needs it. Running all of it on every server, or running it again, is harmless.
+
+CREATE DATABASE IF NOT EXISTS retl DEFAULT CHARACTER SET utf8mb4;
+
+-- On each source --------------------------------------------------------------
+
+-- The free door, with Otter's columns. A table that Otter made is used as it is.
+CREATE TABLE IF NOT EXISTS retl.retl_buffer (
+  ID           BIGINT       NOT NULL AUTO_INCREMENT,
+  TABLE_ID     INT          NOT NULL,
+  FULL_NAME    VARCHAR(512),
+  TYPE         CHAR(1)      NOT NULL,
+  PK_DATA      VARCHAR(256) NOT NULL,
+  GMT_CREATE   TIMESTAMP    NOT NULL DEFAULT CURRENT_TIMESTAMP,
+  GMT_MODIFIED TIMESTAMP    NOT NULL DEFAULT CURRENT_TIMESTAMP,
+  PRIMARY KEY (ID)
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4;
+
+-- The marks that are written before and after each look-up.
+CREATE TABLE IF NOT EXISTS retl.retl_watermark (
+  stream VARCHAR(64) NOT NULL,
+  slot   INT         NOT NULL,
+  token  VARCHAR(64) NOT NULL,
+  PRIMARY KEY (stream, slot)
+) ENGINE=InnoDB DEFAULT CHARSET=ascii COLLATE=ascii_bin;
+
+-- On each target --------------------------------------------------------------
+
+-- How far each stream has come. It is written in the transaction of its changes.
+CREATE TABLE IF NOT EXISTS retl.retl_position (
+  pipeline      VARCHAR(64)     NOT NULL,
+  source        VARCHAR(64)     NOT NULL,
+  binlog_file   VARCHAR(512)    NOT NULL,
+  binlog_offset BIGINT UNSIGNED NOT NULL,
+  gtid          MEDIUMTEXT      NOT NULL,
+  by_gtid       BOOLEAN         NOT NULL,
+  server        VARCHAR(64)     NOT NULL,
+  version       BIGINT          NOT NULL,
+  saved_at      DATETIME(6)     NOT NULL,
+  PRIMARY KEY (pipeline, source)
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_general_ci;
+
+-- Raised whenever a process takes a stream. Every write checks it.
+CREATE TABLE IF NOT EXISTS retl.retl_fence (
+  pipeline VARCHAR(64) NOT NULL,
+  source   VARCHAR(64) NOT NULL,
+  epoch    BIGINT      NOT NULL,
+  PRIMARY KEY (pipeline, source)
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_general_ci;
+
+-- On the state database -------------------------------------------------------
+
+-- One row for each format that the state has had. The highest is the present one.
+CREATE TABLE IF NOT EXISTS retl.retl_format (
+  version INT NOT NULL,
+  PRIMARY KEY (version)
+) ENGINE=InnoDB;
+
+-- Keys and key ranges that wait to be looked up.
+CREATE TABLE IF NOT EXISTS retl.retl_chunk (
+  id           BIGINT      NOT NULL AUTO_INCREMENT,
+  pipeline     VARCHAR(64) CHARACTER SET ascii NOT NULL,
+  source       VARCHAR(64) CHARACTER SET ascii NOT NULL,
+  queue_rank   TINYINT     NOT NULL,
+  ticket       BIGINT      NOT NULL,
+  job_id       BIGINT      NOT NULL,
+  table_schema VARCHAR(64) NOT NULL,
+  table_name   VARCHAR(64) NOT NULL,
+  key_count    INT         NOT NULL,
+  spec         MEDIUMTEXT  NOT NULL,
+  entries      MEDIUMBLOB  NOT NULL,
+  PRIMARY KEY (id),
+  KEY queue (pipeline, source, queue_rank, id),
+  KEY job (job_id)
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
+
+-- Requests that were not carried out. Rows may be deleted at any time.
+CREATE TABLE IF NOT EXISTS retl.retl_reject (
+  id          BIGINT       NOT NULL AUTO_INCREMENT,
+  fingerprint BINARY(16)   NOT NULL,
+  pipeline    VARCHAR(64)  CHARACTER SET ascii NOT NULL,
+  source      VARCHAR(64)  CHARACTER SET ascii NOT NULL,
+  job_id      BIGINT       NOT NULL,
+  buffer_id   BIGINT       NOT NULL,
+  full_name   TEXT         NOT NULL,
+  type        TEXT         NOT NULL,
+  pk_data     TEXT         NOT NULL,
+  reason      VARCHAR(32)  NOT NULL,
+  message     TEXT         NOT NULL,
+  created_at  DATETIME(6)  NOT NULL,
+  PRIMARY KEY (id),
+  UNIQUE KEY once (fingerprint),
+  KEY job (job_id)
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
+
+-- Each table's definitions through time, by which its old events are decoded.
+-- A row with an empty table_name holds a schema's default collation.
+CREATE TABLE IF NOT EXISTS retl.retl_table_history (
+  pipeline     VARCHAR(64) CHARACTER SET ascii NOT NULL,
+  source       VARCHAR(64) CHARACTER SET ascii NOT NULL,
+  table_schema VARCHAR(64) NOT NULL,
+  table_name   VARCHAR(64) NOT NULL,
+  version      BIGINT      NOT NULL,
+  position     MEDIUMTEXT  NOT NULL,
+  definition   MEDIUMTEXT  NOT NULL,
+  PRIMARY KEY (pipeline, source, table_schema, table_name, version)
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
+
+-- The rows of XA transactions, from PREPARE until the saved position has passed
+-- their COMMIT or ROLLBACK.
+CREATE TABLE IF NOT EXISTS retl.retl_prepared (
+  pipeline VARCHAR(64)  NOT NULL,
+  source   VARCHAR(64)  NOT NULL,
+  version  BIGINT       NOT NULL,
+  part     INT          NOT NULL,
+  xid      VARCHAR(300) NOT NULL,
+  resolved BIGINT,
+  changes  LONGBLOB     NOT NULL,
+  PRIMARY KEY (pipeline, source, version, part),
+  KEY by_xid (xid)
+) ENGINE=InnoDB DEFAULT CHARSET=ascii;
