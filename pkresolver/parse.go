@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"github.com/google/uuid"
@@ -139,6 +140,10 @@ func parseDate(c *change.Column, text string) (string, error) {
 		return "", errNoValue
 	}
 	date := fmt.Sprintf("%s-%02d-%02d", m[1], number(m[2]), number(m[3]))
+	// Unlike a DATETIME, a TIMESTAMP cannot be the 31st of February: the server would read March.
+	if _, err := time.Parse(time.DateOnly, date); err != nil && c.Kind() == change.Timestamp && strings.Trim(strings.Join(m[1:], ""), "0") != "" {
+		return "", errNoValue
+	}
 	if c.Kind() != change.Date {
 		return withFraction(fmt.Sprintf("%s %02d:%02d:%02d", date, number(m[4]), number(m[5]), number(m[6])), m[7], c.Scale)
 	}

@@ -1,0 +1,88 @@
+// Package integration tests the freedoor program from outside, on real servers.
+// It imports nothing of the product, so it compares source and target by its own means.
+package integration
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"sync"
+	"testing"
+
+	"github.com/freedoor/freedoor/internal/testserver"
+)
+
+var program string
+
+// shared are the servers that tests use in turn. Source, target and freedoor
+// each have a time zone of their own.
+var shared = map[string]*lazyServer{
+	"source": {args: []string{"--default-time-zone=+08:00"}},
+	"second": {args: []string{"--default-time-zone=+01:00"}},
+	"target": {args: []string{"--default-time-zone=-05:00"}, version: os.Getenv("FREEDOOR_TEST_TARGET_VERSION")},
+}
+
+type lazyServer struct {
+	args    []string
+	version string
+	once    sync.Once
+	server  *testserver.Server
+	err     error
+}
+
+func TestMain(m *testing.M) {
+	if err := runTests(m); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+}
+
+func runTests(m *testing.M) (err error) {
+	dir, err := os.MkdirTemp("", "freedoor-test")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	program = filepath.Join(dir, "freedoor")
+	if out, err := exec.Command("go", "build", "-o", program, "../cmd/freedoor").CombinedOutput(); err != nil {
+		return fmt.Errorf("building freedoor: %w\n%s", err, out)
+	}
+	if m.Run() != 0 {
+		err = errors.New("tests failed")
+	}
+	for _, s := range shared {
+		if s.server != nil {
+			err = errors.Join(err, s.server.Close())
+		}
+	}
+	return err
+}
+
+// sharedServer returns a server with nothing on it.
+func sharedServer(t testing.TB, name string) *server {
+	t.Helper()
+	lazy := shared[name]
+	lazy.once.Do(func() {
+		args := append(lazy.args, "--innodb-buffer-pool-size=1G", "--max-allowed-packet=64M")
+		lazy.server, lazy.err = testserver.Start(context.Background(), testserver.Options{Version: lazy.version, Args: args})
+	})
+	if lazy.err != nil {
+		t.Fatal(lazy.err)
+	}
+	s := &server{lazy.server, t}
+	s.wipe()
+	return s
+}
+
+// pair returns an empty source and an empty target.
+func pair(t testing.TB) (source, target *server) {
+	return sharedServer(t, "source"), sharedServer(t, "target")
+}
+
+// ownServer is for a test that stops or reconfigures its server.
+func ownServer(t testing.TB, options testserver.Options) *server {
+	return &server{testserver.New(t, options), t}
+}

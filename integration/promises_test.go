@@ -1,0 +1,236 @@
+package integration
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/freedoor/freedoor/internal/testserver"
+)
+
+// The target's triggers log each version that it commits, and each delete as the
+// version after that of the deleted row.
+const versionLog = `
+CREATE TABLE shop.log (n BIGINT AUTO_INCREMENT PRIMARY KEY, k VARCHAR(40), version BIGINT);
+CREATE TRIGGER shop.i AFTER INSERT ON shop.t FOR EACH ROW INSERT INTO shop.log (k, version) VALUES (LOWER(CONCAT(NEW.name, NEW.id)), NEW.version * 2);
+CREATE TRIGGER shop.u AFTER UPDATE ON shop.t FOR EACH ROW INSERT INTO shop.log (k, version) VALUES (LOWER(CONCAT(NEW.name, NEW.id)), NEW.version * 2);
+CREATE TRIGGER shop.d AFTER DELETE ON shop.t FOR EACH ROW INSERT INTO shop.log (k, version) VALUES (LOWER(CONCAT(OLD.name, OLD.id)), OLD.version * 2 + 1)`
+
+func expectNoVersionWentBack(t *testing.T, target *server) {
+	t.Helper()
+	latest, entries := map[string]int{}, target.rows("SELECT k, version FROM shop.log ORDER BY n")
+	for _, entry := range entries {
+		var key string
+		var version int
+		if _, err := fmt.Sscan(entry, &key, &version); err != nil {
+			t.Fatal(err)
+		}
+		if version < latest[key] {
+			t.Fatalf("key %s went back from %.1f to %.1f", key, float64(latest[key])/2, float64(version)/2)
+		}
+		latest[key] = version
+	}
+	if len(entries) <= len(latest) {
+		t.Errorf("only %d writes to %d keys were logged", len(entries), len(latest))
+	}
+}
+
+// churn inserts, updates, re-keys and deletes among the first rows of shop.t.
+// Each writer has ids of its own, so a key's versions commit in order.
+func churn(t *testing.T, source *server, rows int) *load {
+	const writers = 2
+	var version atomic.Int64
+	return startLoad(t, source, writers, time.Millisecond, func(writer int, random *rand.Rand) string {
+		id := func() int { return random.IntN(rows/writers)*writers + writer }
+		name := []string{"kit", "KIT"}[random.IntN(2)]
+		switch v := version.Add(1); random.IntN(5) {
+		case 0:
+			return fmt.Sprintf("INSERT IGNORE INTO shop.t VALUES (%d, '%s', %d, 'new')", id(), name, v)
+		case 1:
+			return fmt.Sprintf("DELETE FROM shop.t WHERE name = 'kit' AND id = %d", id())
+		case 2:
+			return fmt.Sprintf("UPDATE IGNORE shop.t SET id = %d, name = '%s', version = %d WHERE name = 'kit' AND id = %d", id(), name, v, id())
+		default:
+			return fmt.Sprintf("UPDATE shop.t SET version = %d WHERE name = 'kit' AND id IN (%d, %d, %d)", v, id(), id(), id())
+		}
+	})
+}
+
+const churnTable = "CREATE DATABASE shop; CREATE TABLE shop.t (id INT, name VARCHAR(9) COLLATE utf8mb4_general_ci, version BIGINT, pad VARCHAR(200), PRIMARY KEY (name, id));"
+
+func TestKillsWhileTheRowsBeingLookedUpChange(t *testing.T) {
+	const rows, hot, kills = 3000, 600, 15
+	source, target := pair(t)
+	source.exec(churnTable+"INSERT INTO shop.t SELECT n - 1, 'kit', 0, REPEAT('x', 200) FROM %s", series(rows))
+	target.exec(churnTable + versionLog)
+	s := follow(t, source, target, "shop.t")
+
+	writers := churn(t, source, hot)
+	source.exec(askSQL("shop.t", "I", "CONCAT('Kit', CHAR(1), n - 1)", series(rows)))
+	asker := startLoad(t, source, 1, 40*time.Millisecond, func(_ int, random *rand.Rand) string {
+		return askSQL("shop.t", []string{"U", "D"}[random.IntN(2)], "CONCAT('KiT', CHAR(1), n - 1)", series(1+random.IntN(hot)))
+	})
+	random := rand.New(rand.NewPCG(2, 2))
+	for range kills {
+		time.Sleep(time.Duration(100+random.IntN(900)) * time.Millisecond)
+		s.kill()
+		s.launch()
+	}
+	s.await("/readyz")
+	writers.advance(t, 200)
+	asker.stop()
+	writers.advance(t, 50)
+	writers.stop()
+	s.wait()
+	expectEqual(t, source, target, "shop.t")
+	expectNoVersionWentBack(t, target)
+}
+
+// Semi-synchronous replication with no replica holds a commit after the binlog
+// has it and before any SELECT can see it.
+func TestACommitThatIsNotYetReadableLeavesNoStaleRow(t *testing.T) {
+	source, target := ownServer(t, testserver.Options{}), sharedServer(t, "target")
+	source.exec("CREATE DATABASE shop; CREATE TABLE shop.t (id INT PRIMARY KEY, v INT); INSERT INTO shop.t VALUES (1, 1), (2, 1), (3, 1)")
+	s := follow(t, source, target, "shop.t")
+	semiSync := "rpl_semi_sync_master"
+	switch {
+	case source.MariaDB():
+		source.exec("SET GLOBAL rpl_semi_sync_master_wait_point = AFTER_SYNC")
+	case source.AtLeast(8, 0, 26):
+		semiSync = "rpl_semi_sync_source"
+		source.exec("INSTALL PLUGIN rpl_semi_sync_source SONAME 'semisync_source.so'")
+	default:
+		source.exec("INSTALL PLUGIN rpl_semi_sync_master SONAME 'semisync_master.so'")
+	}
+	source.exec("SET GLOBAL %s_timeout = 600000, GLOBAL %[1]s_enabled = ON", semiSync)
+
+	committed := make(chan error)
+	go func() {
+		_, err := source.DB().Exec("BEGIN; UPDATE shop.t SET v = 2 WHERE id = 1; DELETE FROM shop.t WHERE id = 3;" + askSQL("shop.t", "I", "n", series(3)) + "; COMMIT")
+		committed <- err
+	}()
+	eventually(t, "the live change arrives", func() bool { return target.text("SELECT v FROM shop.t WHERE id = 1") != "" })
+	time.Sleep(time.Second) // in which a look-up would read the old rows
+	source.expect("SELECT id, v FROM shop.t", "1 1, 2 1, 3 1")
+	target.expect("SELECT id, v FROM shop.t", "1 2")
+
+	source.exec("SET GLOBAL %s_enabled = OFF", semiSync)
+	if err := <-committed; err != nil {
+		t.Fatal(err)
+	}
+	s.wait()
+	target.expect("SELECT id, v FROM shop.t", "1 2, 2 1")
+}
+
+func TestSumsAreConstantInEveryReadOfTheTarget(t *testing.T) {
+	const accounts = 20000
+	source, target := pair(t)
+	source.exec("CREATE DATABASE shop; CREATE TABLE shop.a (id INT PRIMARY KEY, money BIGINT, pad VARCHAR(250)); CREATE TABLE shop.b LIKE shop.a")
+	s := follow(t, source, target, "shop.*")
+	source.exec("INSERT INTO shop.a SELECT n, 100, REPEAT('x', 250) FROM %s; INSERT INTO shop.b SELECT id, 0, '' FROM shop.a WHERE id <= 50", series(accounts))
+	s.wait()
+
+	writers := startLoad(t, source, 3, time.Millisecond, func(writer int, random *rand.Rand) string {
+		switch {
+		case writer > 0:
+			return fmt.Sprintf("BEGIN; UPDATE shop.a SET money = money - %d WHERE id = %d; UPDATE shop.b SET money = money + %[1]d WHERE id = %[3]d; COMMIT",
+				random.IntN(50), 1+random.IntN(50), 1+random.IntN(50))
+		case random.IntN(300) == 0: // far larger than a batch
+			return fmt.Sprintf("BEGIN; UPDATE shop.a SET money = money - 1; UPDATE shop.b SET money = money + %d WHERE id = 1; COMMIT", accounts)
+		case random.IntN(10) == 0:
+			return askSQL([]string{"shop.a", "shop.b"}[random.IntN(2)], "U", "n", series(50))
+		default:
+			return "DO 0"
+		}
+	})
+	const sums = "SELECT (SELECT SUM(money) FROM shop.a) + (SELECT SUM(money) FROM shop.b), (SELECT SUM(money) FROM shop.b)"
+	seen := map[string]bool{}
+	for reads := 1; len(seen) < 100 || target.number("SELECT money FROM shop.a WHERE id = %d", accounts) > 97; reads++ {
+		total, moved, _ := strings.Cut(target.text(sums), " ")
+		if total != fmt.Sprint(accounts*100) || t.Failed() || reads > 100000 {
+			t.Fatalf("read %d of the target has a total of %s", reads, total)
+		}
+		if seen[moved] = true; reads%150 == 0 {
+			s.kill()
+			s.start()
+		}
+	}
+	writers.stop()
+	s.wait()
+	expectEqual(t, source, target, "shop.a", "shop.b")
+}
+
+const sysbenchTable = "(id INT PRIMARY KEY, k INT NOT NULL, c CHAR(120) NOT NULL, pad CHAR(60) NOT NULL, KEY (k))"
+
+// fill inserts rows like sysbench's.
+func fill(s *server, table string, rows int) {
+	const step = 100_000
+	for from := 0; from < rows; from += step {
+		s.exec("INSERT INTO %s SELECT n + %d, CRC32(n + %[2]d) %% %[3]d, LEFT(SHA2(n + %[2]d, 512), 119), LEFT(SHA2(n, 256), 59) FROM %[4]s", table, from, rows, series(min(step, rows-from)))
+	}
+}
+
+func expectSameChecksum(t testing.TB, source, target *server, table string) {
+	t.Helper()
+	const sum = "SELECT COUNT(*), SUM(CONV(LEFT(SHA2(CONCAT_WS('|', id, k, c, pad), 224), 10), 16, 10)) FROM "
+	target.expect(sum+table, source.text(sum+table))
+}
+
+func TestAMillionKeysInOneInsert(t *testing.T) {
+	const rows = 1_000_000
+	source, target := pair(t)
+	source.exec("CREATE DATABASE shop; CREATE TABLE shop.big %s; CREATE TABLE shop.beat (id INT PRIMARY KEY, n INT)", sysbenchTable)
+	fill(source, "shop.big", rows)
+	s := follow(t, source, target, "shop.*")
+
+	source.exec("SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED;" + askSQL("shop.big", "I", "id", "shop.big"))
+	began := time.Now()
+	// A live change that arrives while keys still wait has not queued behind them.
+	var overtaking int
+	var worstLag time.Duration
+	for beat := 1; beat == 1 || s.status().Sources[0].WaitingKeys > 0; beat++ {
+		source.exec("UPDATE shop.big SET k = k + 1 WHERE id = %d; REPLACE INTO shop.beat VALUES (1, %d)", beat*7919%rows, beat)
+		written := time.Now()
+		eventually(t, "a live change arrives", func() bool { return target.text("SELECT n FROM shop.beat") == fmt.Sprint(beat) })
+		worstLag, overtaking = max(worstLag, time.Since(written)), beat-1
+		time.Sleep(100 * time.Millisecond)
+	}
+	s.wait()
+	took := time.Since(began)
+	s.stop()
+	t.Logf("%d keys in %.1f s; worst live lag %.2f s; peak memory %d MiB", rows, took.Seconds(), worstLag.Seconds(), s.peakMiB())
+	if overtaking < 3 {
+		t.Errorf("only %d live changes arrived while keys waited", overtaking)
+	}
+	if s.peakMiB() > 256 {
+		t.Errorf("freedoor used %d MiB", s.peakMiB())
+	}
+	expectSameChecksum(t, source, target, "shop.big")
+}
+
+func TestWideRowsTakeBoundedMemory(t *testing.T) {
+	source, target := pair(t)
+	source.exec("CREATE DATABASE shop; CREATE TABLE shop.t (id INT PRIMARY KEY, b LONGBLOB);"+
+		"INSERT INTO shop.t SELECT n, REPEAT(CHAR(n %% 256), IF(n < 100, 1, 1000000)) FROM %s", series(400))
+	s := follow(t, source, target, "shop.t")
+	// The target stands still at first, so that all that can pile up does.
+	lock := target.session()
+	lock.exec("LOCK TABLES shop.t WRITE")
+	source.exec(askSQL("shop.t", "I", "id", "shop.t") + "; INSERT INTO shop.t SELECT id + 1000, b FROM shop.t")
+	time.Sleep(time.Second)
+	if _, err := lock.ExecContext(context.Background(), "UNLOCK TABLES"); err != nil {
+		t.Fatal(err)
+	}
+	lock.end()
+	s.wait()
+	s.stop()
+	if s.peakMiB() > 256 {
+		t.Errorf("freedoor used %d MiB for 600 MB of rows", s.peakMiB())
+	}
+	const sum = "SELECT COUNT(*), SUM(LENGTH(b)), SUM(id * CRC32(b)) FROM shop.t"
+	target.expect(sum, source.text(sum))
+}
