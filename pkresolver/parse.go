@@ -120,6 +120,9 @@ func parseFloat(c *change.Column, text string) (string, error) {
 	if err == nil && (!floatForm.MatchString(text) || math.IsInf(f, 0)) {
 		err = errNoValue
 	}
+	if f == 0 {
+		f = 0 // not -0, which a server takes for the same key
+	}
 	return string(sqlvalue.AppendFloat(nil, f)), numberError(err)
 }
 
@@ -196,7 +199,12 @@ func parseBinary(c *change.Column, text string) (string, error) {
 			return "", errNoValue
 		}
 		return string(address.AsSlice()), nil
+	default:
+		return fitBytes(c, text)
 	}
+}
+
+func fitBytes(c *change.Column, text string) (string, error) {
 	switch {
 	case c.Length > 0 && len(text) > c.Length:
 		return "", fmt.Errorf("longer than its %d bytes", c.Length)

@@ -26,7 +26,7 @@ type Column struct {
 // the same whether a value came from the binlog or from a SELECT.
 type Kind uint8
 
-// The kinds, each with its form.
+// The kinds, each with its form. Their numbers are stored, in KeyShapes.
 const (
 	Binary    Kind = iota // the bytes; BINARY(n) with its padding
 	Int                   // decimal digits with no leading zeros

@@ -2,6 +2,7 @@ package change
 
 import (
 	"encoding/binary"
+	"fmt"
 	"strings"
 )
 
@@ -75,9 +76,11 @@ func (t *Table) KeysOnly() *Table {
 func (t *Table) KeyShape() string {
 	var shape strings.Builder
 	for _, c := range t.KeyColumns() {
-		shape.WriteString(QuoteName(strings.ToLower(c.Name)))
-		shape.WriteByte('a' + byte(c.Kind()))
-		shape.WriteString(c.Collation)
+		padded := 0
+		if c.Type == "binary" {
+			padded = c.Length
+		}
+		fmt.Fprintf(&shape, "%q %d %d %d %s %q;", strings.ToLower(c.Name), c.Kind(), c.Scale, padded, c.Collation, c.Labels)
 	}
 	return shape.String()
 }

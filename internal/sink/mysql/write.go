@@ -69,43 +69,44 @@ func (t *tx) Erase(ctx context.Context, table *change.Table, keys, spare []chang
 	if err != nil {
 		return nil, err
 	}
-	spared := map[change.Key]bool{}
 	if len(spare) > 0 {
 		if err := t.send(ctx); err != nil {
 			return nil, sorted(err)
 		}
-		if spared, err = t.equalOnTarget(ctx, p, keys, spare); err != nil {
+		if keys, err = t.unspared(ctx, p, keys, spare); err != nil {
 			return nil, sorted(err)
 		}
 	}
 	var deletes []change.Change
 	for _, key := range keys {
-		if !spared[key] {
-			deletes = append(deletes, change.Change{Table: table, Before: table.KeyRow(key)})
-		}
+		deletes = append(deletes, change.Change{Table: table, Before: table.KeyRow(key)})
 	}
 	err = t.write(ctx, deletes, t.writeMerged, nil)
 	return t.asks, err
 }
 
-// equalOnTarget returns those of keys that name the same target row as one of others.
-func (t *tx) equalOnTarget(ctx context.Context, p *plan, keys, others []change.Key) (map[change.Key]bool, error) {
-	stored := map[change.Key]bool{}
-	for list := range p.reader.Lists(others) {
+// unspared returns those of keys that name a target row which no key of spare
+// names. A row that a look-up writes meanwhile is in neither answer or in the
+// second, so it stays.
+func (t *tx) unspared(ctx context.Context, p *plan, keys, spare []change.Key) ([]change.Key, error) {
+	matches, err := p.reader.Match(ctx, t.conn, keys)
+	if err != nil {
+		return nil, err
+	}
+	spared := map[change.Key]bool{}
+	for list := range p.reader.Lists(spare) {
 		found, err := p.reader.Keys(ctx, t.conn, p.reader.In(list...))
 		if err != nil {
 			return nil, err
 		}
 		for _, key := range found {
-			stored[key] = true
+			spared[key] = true
 		}
 	}
-	matches, err := p.reader.Match(ctx, t.conn, keys)
-	equal := map[change.Key]bool{}
-	for key, match := range matches {
-		equal[key] = stored[match]
-	}
-	return equal, err
+	return slices.DeleteFunc(slices.Clone(keys), func(key change.Key) bool {
+		stored, exists := matches[key]
+		return !exists || spared[stored]
+	}), nil
 }
 
 func (t *tx) writeMerged(ctx context.Context, changes []change.Change) error {
@@ -236,7 +237,8 @@ func (t *tx) writeAlone(ctx context.Context, changes []change.Change) error {
 		return t.upsert(ctx, p, &p.whole, p.whole.tail, []change.Row{c.After})
 	}
 	found, err := result.RowsAffected()
-	if found == 0 || slices.ContainsFunc(c.After, func(v change.Value) bool { return v.State == change.Unknown }) {
+	// A row that moves may be stale, and awaited under its old key.
+	if found == 0 || from != to || slices.ContainsFunc(c.After, func(v change.Value) bool { return v.State == change.Unknown }) {
 		t.ask(p, false, to)
 	}
 	return err
