@@ -121,3 +121,44 @@ CREATE TABLE IF NOT EXISTS retl.retl_prepared (
   PRIMARY KEY (pipeline, source, version, part),
   KEY by_xid (xid)
 ) ENGINE=InnoDB DEFAULT CHARSET=ascii;
+
+-- Backfills and verifications.
+CREATE TABLE IF NOT EXISTS retl.retl_job (
+  id              BIGINT      NOT NULL AUTO_INCREMENT,
+  pipeline        VARCHAR(64) CHARACTER SET ascii NOT NULL,
+  kind            VARCHAR(16) NOT NULL,
+  state           VARCHAR(16) NOT NULL,
+  request         MEDIUMTEXT  NOT NULL,
+  tag             INT         NOT NULL,
+  idempotency_key VARBINARY(300),
+  fingerprint     BINARY(16)  NOT NULL,
+  waiting         TEXT        NOT NULL,
+  error           TEXT        NOT NULL,
+  rows_per_second DOUBLE      NOT NULL DEFAULT 0,
+  created_at      DATETIME(6) NOT NULL,
+  started_at      DATETIME(6),
+  finished_at     DATETIME(6),
+  PRIMARY KEY (id),
+  UNIQUE KEY once (idempotency_key),
+  KEY by_tag (tag),
+  KEY by_state (state)
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
+
+-- How far each job has come in each of its tables.
+CREATE TABLE IF NOT EXISTS retl.retl_job_table (
+  job_id       BIGINT       NOT NULL,
+  source       VARCHAR(64)  CHARACTER SET ascii NOT NULL,
+  table_schema VARCHAR(64)  NOT NULL,
+  table_name   VARCHAR(64)  NOT NULL,
+  target       VARCHAR(129) NOT NULL,
+  state        VARCHAR(16)  NOT NULL,
+  method       VARCHAR(16)  NOT NULL,
+  note         TEXT         NOT NULL,
+  walk         TEXT         NOT NULL,
+  walked       BOOLEAN      NOT NULL DEFAULT FALSE,
+  rows_total   BIGINT       NOT NULL,
+  rows_done    BIGINT       NOT NULL DEFAULT 0,
+  finished_at  DATETIME(6),
+  PRIMARY KEY (job_id, source, table_schema, table_name),
+  KEY by_state (job_id, source, state)
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;

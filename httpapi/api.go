@@ -12,6 +12,7 @@ import (
 
 	"github.com/freedoor/freedoor/internal/endpoint"
 	"github.com/freedoor/freedoor/internal/pipeline"
+	"github.com/freedoor/freedoor/internal/runner"
 	"github.com/freedoor/freedoor/internal/state"
 )
 
@@ -19,6 +20,7 @@ import (
 type Service struct {
 	Pipelines pipeline.Set
 	Store     *state.Store
+	Jobs      *runner.Runner
 	// Token is empty only if the API listens on a loopback address.
 	Token endpoint.Secret
 }
@@ -42,6 +44,8 @@ func (s Service) Handler() http.Handler {
 	s.healthRoutes(api)
 	s.pipelineRoutes(api)
 	s.rejectRoutes(api)
+	s.jobRoutes(api)
+	s.backfillRoutes(api)
 	return router
 }
 
@@ -73,6 +77,3 @@ func page[T any](items []T, limit int, id func(T) int64) *reply[list[T]] {
 	next := strconv.FormatInt(id(items[limit-1]), 10)
 	return &reply[list[T]]{list[T]{items[:limit], &next}}
 }
-
-// unavailable is the answer when a database that the API needs has failed.
-func unavailable(err error) error { return huma.Error503ServiceUnavailable(err.Error()) }

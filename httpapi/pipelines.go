@@ -28,6 +28,7 @@ type waitInput struct {
 func (s Service) pipelineRoutes(api huma.API) {
 	huma.Register(api, operation(http.MethodGet, "/v1/pipelines", "list-pipelines", "List the pipelines, with state, lag and position"), s.listPipelines)
 	huma.Register(api, operation(http.MethodGet, "/v1/pipelines/{name}", "get-pipeline", "Describe one pipeline"), s.getPipeline)
+	huma.Register(api, operation(http.MethodGet, "/v1/pipelines/{name}/tables", "list-tables", "List a pipeline's tables"), s.listTables)
 	huma.Register(api, operation(http.MethodPost, "/v1/pipelines/{name}/wait", "wait", "Wait until the target has all that the sources have committed, requests too"), s.wait)
 }
 
@@ -37,6 +38,15 @@ func (s Service) pipeline(name string) (*pipeline.Pipeline, error) {
 		return nil, huma.Error404NotFound(err.Error())
 	}
 	return p, nil
+}
+
+// pipelineFilter checks a name that may be empty.
+func (s Service) pipelineFilter(name string) (string, error) {
+	if name == "" {
+		return "", nil
+	}
+	_, err := s.pipeline(name)
+	return name, err
 }
 
 func (s Service) listPipelines(ctx context.Context, _ *struct{}) (*reply[list[pipeline.Status]], error) {

@@ -21,17 +21,13 @@ func (s Service) rejectRoutes(api huma.API) {
 }
 
 func (s Service) listRejects(ctx context.Context, in *rejectsInput) (*reply[list[state.Reject]], error) {
-	filter := state.RejectFilter{Reason: in.Reason, Job: in.Job, Before: in.Cursor, Limit: in.Limit + 1}
-	if in.Pipeline != "" {
-		p, err := s.pipeline(in.Pipeline)
-		if err != nil {
-			return nil, err
-		}
-		filter.Pipeline = p.Name
-	}
-	rejects, err := s.Store.Rejects(ctx, filter)
+	name, err := s.pipelineFilter(in.Pipeline)
 	if err != nil {
-		return nil, unavailable(err)
+		return nil, err
+	}
+	rejects, err := s.Store.Rejects(ctx, state.RejectFilter{Pipeline: name, Reason: in.Reason, Job: in.Job, Before: in.Cursor, Limit: in.Limit + 1})
+	if err != nil {
+		return nil, problemOf(err)
 	}
 	return page(rejects, in.Limit, func(r state.Reject) int64 { return r.ID }), nil
 }

@@ -94,6 +94,18 @@ var routes = map[string]func(s *service, source *server, cases []hardCase){
 			c.askAll(source)
 		}
 	},
+	"buffer": func(s *service, _ *server, cases []hardCase) { jobEach(s, cases, "backfill", "--method=buffer") },
+	"range":  func(s *service, _ *server, cases []hardCase) { jobEach(s, cases, "backfill", "--method=range") },
+}
+
+// jobEach runs a job for each case, at a pace that takes steps of two rows.
+func jobEach(s *service, cases []hardCase, command ...string) {
+	for _, c := range cases {
+		s.must(append(command, "--schema", c.schema, "--max-rows-per-second=11", "--detach")...)
+	}
+	for _, j := range decoded[page[jobStatus]](s.t, s.call("GET", "/v1/jobs", ""), 200).Items {
+		s.finished(j.ID)
+	}
 }
 
 func TestHardCases(t *testing.T) {

@@ -96,7 +96,7 @@ func TestServersThatCannotBeUsed(t *testing.T) {
 			}
 		}
 	}
-	s.refused([]string{"status"}, "cannot reach freedoor at "+s.address, "Cure: start `freedoor run`")
+	s.refused([]string{"status"}, "freedoor is unavailable at "+s.address, "Cure: start `freedoor run`")
 	s.withFile("listen: "+s.address+"\nsorces: {}\n").refusesToRun("freedoor.yaml:2", "sorces")
 
 	filtered := ownServer(t, testserver.Options{Args: []string{"--binlog-do-db=shop"}})

@@ -80,11 +80,14 @@ func ChunksOf(like Chunk, table *change.Table, kind byte, keys []change.Key) []C
 
 func (c *Chunk) full(size int) bool { return len(c.Entries) >= chunkEntries || size >= chunkBytes }
 
+// JobRank is the rank of a job's own chunks, which are served only while it runs.
+const JobRank = 2
+
 // Rank orders the queue, lowest first: small requests, bulk ones, then jobs.
 func (c *Chunk) Rank() int {
 	switch {
 	case c.Purpose == Copy:
-		return 2
+		return JobRank
 	case len(c.Entries) > 100:
 		return 1
 	default:

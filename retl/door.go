@@ -23,7 +23,7 @@ type Store interface {
 	Finish(ctx context.Context, chunk *Chunk, rows int, rejects []Reject) error
 	// JobOfTag returns the pipeline's job whose buffer rows have this TABLE_ID, or 0.
 	JobOfTag(ctx context.Context, tag int) (int64, error)
-	// FailJob ends a job and removes its chunks.
+	// FailJob ends a job, whose chunks Next then passes over.
 	FailJob(ctx context.Context, job int64, message string) error
 }
 

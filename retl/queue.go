@@ -92,7 +92,7 @@ func (d *Door) sortOut(ctx context.Context, chunk *Chunk, err error) (retry bool
 	if errors.Is(err, sink.ErrFenced) {
 		return false, err
 	}
-	if fault.Is(err) && chunk.Job != 0 {
+	if fault.Is(err) && chunk.Rank() == JobRank {
 		d.Log.Error("a job failed", "job", chunk.Job, "error", err)
 		err = d.Store.FailJob(ctx, chunk.Job, err.Error())
 	}

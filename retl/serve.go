@@ -41,12 +41,13 @@ func (d *Door) serve(ctx context.Context, chunk *Chunk) error {
 }
 
 func (d *Door) serveRange(ctx context.Context, chunk *Chunk) (rows int, err error) {
+	shape := chunk.Shape
 	for keys := chunk.Range; keys != nil && err == nil; {
 		var rest *change.Range
 		var found int
 		read := func(ctx context.Context, source sqlx.QueryerContext, m sink.Mapping) (r reading, err error) {
-			if m.Source.KeyShape() != chunk.Shape {
-				return r, fault.New("start the job again", "its primary key changed").In(chunk.Table)
+			if now := m.Source.KeyShape(); now != shape { // the bounds mean nothing now, so any row may be among them
+				shape, keys = now, &change.Range{}
 			}
 			if r.set, rest, err = d.readRange(ctx, source, m.Source, *keys, chunk.Where); err == nil {
 				found = len(r.set.rows)
@@ -112,6 +113,9 @@ func (d *Door) readEntries(ctx context.Context, source sqlx.QueryerContext, m si
 		if r.keys[r.taken].Err == nil {
 			if r.entries[r.taken].Type == 'D' {
 				found.erase = append(found.erase, r.named[n])
+				if d.DeleteAlways && r.chunk.Purpose == Request { // from REST, so with no place in the binlog
+					found.set.rows[found.set.at[r.named[n]]] = nil
+				}
 			}
 			n++
 		}

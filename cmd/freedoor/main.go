@@ -35,7 +35,8 @@ func rootCommand() *cobra.Command {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
-	root.AddCommand(runCommand(), doctorCommand(), schemaCommand(), statusCommand(), waitCommand(), rejectsCommand())
+	root.AddCommand(runCommand(), doctorCommand(), schemaCommand(), statusCommand(), waitCommand(), rejectsCommand(),
+		backfillCommand(), requestCommand(), jobsCommand())
 	return root
 }
 

@@ -17,11 +17,13 @@ import (
 	"github.com/freedoor/freedoor/internal/config"
 	"github.com/freedoor/freedoor/internal/doctor"
 	"github.com/freedoor/freedoor/internal/pipeline"
+	"github.com/freedoor/freedoor/internal/runner"
 	"github.com/freedoor/freedoor/internal/state"
 )
 
 func runCommand() *cobra.Command {
 	var s settings
+	var backfill bool
 	cmd := &cobra.Command{
 		Use:   "run",
 		Short: "Follow the sources, serve the free door, and answer the REST API",
@@ -32,17 +34,18 @@ func runCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if err := run(cmd.Context(), cfg, cmd.ErrOrStderr()); cmd.Context().Err() == nil {
+			if err := run(cmd.Context(), cfg, backfill, cmd.ErrOrStderr()); cmd.Context().Err() == nil {
 				return err
 			}
 			return nil // a signal asked for the end
 		},
 	}
 	s.bind(cmd)
+	cmd.Flags().BoolVar(&backfill, "backfill", false, "copy the rows that exist already; once, however often run is started so")
 	return cmd
 }
 
-func run(ctx context.Context, cfg *config.Config, stderr io.Writer) error {
+func run(ctx context.Context, cfg *config.Config, backfill bool, stderr io.Writer) error {
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", cfg.Listen)
 	if err != nil {
 		return fmt.Errorf("cannot serve the REST API: %w. Cure: end what uses that address, or choose another with listen", err)
@@ -67,11 +70,16 @@ func run(ctx context.Context, cfg *config.Config, stderr io.Writer) error {
 
 	log := slog.New(slog.NewTextHandler(stderr, nil))
 	pipelines := pipeline.NewSet(cfg.Pipelines, store, log)
+	jobs := runner.New(pipelines, store, log)
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { pipelines.Run(ctx); return nil })
+	group.Go(func() error { jobs.Run(ctx); return nil })
+	if backfill {
+		group.Go(func() error { jobs.BackfillOnce(ctx); return nil })
+	}
 	group.Go(func() error {
 		log.Info("serving the REST API", "address", "http://"+listener.Addr().String())
-		return serve(ctx, listener, httpapi.Service{Pipelines: pipelines, Store: store, Token: cfg.Token}.Handler())
+		return serve(ctx, listener, httpapi.Service{Pipelines: pipelines, Store: store, Jobs: jobs, Token: cfg.Token}.Handler())
 	})
 	defer log.Info("ended")
 	return group.Wait()

@@ -17,8 +17,8 @@ import (
 	"github.com/freedoor/freedoor/internal/endpoint"
 )
 
-// ErrUnreachable says that no answer came.
-var ErrUnreachable = errors.New("cannot reach freedoor")
+// ErrUnavailable says that no answer came, or one that a later call may not get.
+var ErrUnavailable = errors.New("freedoor is unavailable")
 
 // Client is a running freedoor and the token for it.
 type Client struct {
@@ -76,7 +76,7 @@ func (c Client) Open(ctx context.Context, method, path string, header http.Heade
 	}
 	response, err := http.DefaultClient.Do(request)
 	if failure, ok := errors.AsType[*url.Error](err); ok {
-		return nil, fmt.Errorf("%w at %s: %w. Cure: start `freedoor run`, or give its address with --server", ErrUnreachable, request.URL.Host, failure.Err)
+		return nil, fmt.Errorf("%w at %s: %w. Cure: start `freedoor run`, or give its address with --server", ErrUnavailable, request.URL.Host, failure.Err)
 	}
 	if response.StatusCode < http.StatusBadRequest {
 		return response.Body, nil
@@ -85,6 +85,9 @@ func (c Client) Open(ctx context.Context, method, path string, header http.Heade
 	var problem huma.ErrorModel
 	if json.NewDecoder(response.Body).Decode(&problem) != nil || problem.Detail == "" {
 		return nil, fmt.Errorf("%s answered %s. Cure: check --server", request.URL.Host, response.Status)
+	}
+	if response.StatusCode == http.StatusServiceUnavailable {
+		return nil, fmt.Errorf("%w: %s", ErrUnavailable, problem.Detail)
 	}
 	for _, detail := range problem.Errors {
 		problem.Detail += "; " + detail.Location + ": " + detail.Message

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/freedoor/freedoor/internal/config"
 	"github.com/freedoor/freedoor/internal/route"
@@ -63,8 +62,9 @@ func (set Set) Run(ctx context.Context) {
 func (p *Pipeline) doors() ([]*retl.Door, error) {
 	doors := make([]*retl.Door, len(p.streams))
 	for i, s := range p.streams {
-		if doors[i], _ = s.progress.current(time.Now()); doors[i] == nil {
-			return nil, fmt.Errorf("source %s: %w", s.source.Name, retl.ErrClosed)
+		var err error
+		if doors[i], err = s.Door(); err != nil {
+			return nil, err
 		}
 	}
 	return doors, nil

@@ -39,12 +39,19 @@ type SourceStatus struct {
 	LagSeconds  float64         `json:"lag_seconds" doc:"How old the oldest change is that the target lacks."`
 	Error       string          `json:"error,omitempty" doc:"Why it is not running or, if it is, why a look-up is being retried."`
 	Position    change.Position `json:"position" doc:"The target has every change before it."`
-	WaitingKeys int64           `json:"waiting_keys" doc:"Keys in the chunk queue; -1 if the state database does not answer."`
+	WaitingKeys int64           `json:"waiting_keys" doc:"Keys that were asked for and are yet to be looked up; -1 if the state database does not answer."`
+}
+
+// Status describes the stream now, without WaitingKeys.
+func (s *Stream) Status() SourceStatus {
+	status := s.progress.status()
+	status.Name = s.source.Name
+	return status
 }
 
 // Ready reports whether every stream is following its source.
 func (p *Pipeline) Ready() bool {
-	return !slices.ContainsFunc(p.streams, func(s *Stream) bool { return s.progress.status().State != Running })
+	return !slices.ContainsFunc(p.streams, func(s *Stream) bool { return s.Status().State != Running })
 }
 
 // Status describes the pipeline now.
@@ -53,8 +60,7 @@ func (p *Pipeline) Status(ctx context.Context) Status {
 	defer cancel()
 	status := Status{Name: p.Name, State: Running}
 	for _, s := range p.streams {
-		source := s.progress.status()
-		source.Name = s.source.Name
+		source := s.Status()
 		var err error
 		if source.WaitingKeys, err = s.store.Waiting(ctx); err != nil {
 			source.WaitingKeys = -1

@@ -19,7 +19,7 @@ func (p *Pipeline) Wait(ctx context.Context) error {
 		sources = append(sources, s.source.Name)
 	}
 	for _, s := range p.streams {
-		if _, err := s.flush(ctx, began); err != nil {
+		if err := s.flush(ctx, began); err != nil {
 			return err
 		}
 	}
@@ -41,12 +41,15 @@ func (p *Pipeline) Wait(ctx context.Context) error {
 	return err
 }
 
-// flush returns the stream's door once it has passed all that the source has
-// committed so far. It waits through passing errors, but not through a fault
-// that stops the stream after since.
-func (s *Stream) flush(ctx context.Context, since time.Time) (door *retl.Door, err error) {
-	err = poll(ctx, func() (bool, error) {
-		if door, err = s.progress.current(since); door == nil {
+// Flush returns once the stream has passed all that its source has committed so
+// far. It waits through passing errors, but not through a fault.
+func (s *Stream) Flush(ctx context.Context) error { return s.flush(ctx, time.Time{}) }
+
+// flush waits through a fault too, unless it stops the stream after since.
+func (s *Stream) flush(ctx context.Context, since time.Time) error {
+	return poll(ctx, func() (bool, error) {
+		door, err := s.progress.current(since)
+		if door == nil {
 			return false, err
 		}
 		if err := door.Flush(ctx); err == nil || fault.Is(err) {
@@ -54,7 +57,6 @@ func (s *Stream) flush(ctx context.Context, since time.Time) (door *retl.Door, e
 		}
 		return false, nil
 	})
-	return door, err
 }
 
 // poll asks often at first, so that a short wait is short.

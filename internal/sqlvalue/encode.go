@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/freedoor/freedoor/internal/change"
 	"github.com/freedoor/freedoor/internal/jsondoc"
@@ -19,6 +20,7 @@ const (
 	double        // with an exponent, so that the server does not read a DECIMAL
 	quoted        // an escaped string after the introducer
 	hexed         // for character sets in which a byte of a character may be a quote
+	eightBit      // quoted if it is ASCII and else hexed, so that the statement is UTF-8
 	labelled      // an ENUM or SET by its labels
 	document      // JSON into a JSON column
 	jsonText      // JSON into any other
@@ -56,8 +58,10 @@ func NewEncoder(from, to *change.Column) Encoder {
 	case change.Text:
 		switch from.Charset {
 		case "utf8mb4": // the session's own
-		case "utf8mb3", "latin1", "ascii":
+		case "utf8mb3":
 			e.introducer = "_" + from.Charset
+		case "latin1", "ascii":
+			e.form, e.introducer = eightBit, "_"+from.Charset
 		default:
 			e.form, e.introducer = hexed, "_"+from.Charset
 		}
@@ -74,6 +78,9 @@ func SameLabels(from, to *change.Column) bool {
 func (e Encoder) Append(dst []byte, v change.Value) []byte {
 	if v.State == change.Null {
 		return append(dst, "NULL"...)
+	}
+	if e.form == eightBit && strings.ContainsFunc(v.Text, func(r rune) bool { return r >= utf8.RuneSelf }) {
+		e.form = hexed
 	}
 	switch e.form {
 	case number:

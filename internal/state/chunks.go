@@ -9,6 +9,7 @@ import (
 
 	"github.com/jmoiron/sqlx"
 
+	"github.com/freedoor/freedoor/internal/job"
 	"github.com/freedoor/freedoor/internal/mysqlconn"
 	"github.com/freedoor/freedoor/retl"
 )
@@ -42,7 +43,8 @@ func (s *Stream) addChunks(ctx context.Context, tx *sqlx.Tx, chunks []retl.Chunk
 // Next returns the chunk whose turn it is, leaving out those in except, or nil.
 func (s *Stream) Next(ctx context.Context, except []int64) (*retl.Chunk, error) {
 	query, args, err := sqlx.In("SELECT id, ticket, job_id, table_schema, table_name, spec, entries FROM retl.retl_chunk FORCE INDEX (queue)"+
-		" WHERE pipeline = ? AND source = ? AND id NOT IN (?) ORDER BY queue_rank, id LIMIT 1", s.Pipeline, s.Source, append(except, 0))
+		" WHERE pipeline = ? AND source = ? AND id NOT IN (?) AND (queue_rank < ? OR (SELECT state FROM retl.retl_job j WHERE j.id = job_id) = ?)"+
+		" ORDER BY queue_rank, id LIMIT 1", s.Pipeline, s.Source, append(except, 0), retl.JobRank, job.Running)
 	if err != nil {
 		return nil, err
 	}
@@ -74,9 +76,9 @@ func (s *Stream) Finish(ctx context.Context, chunk *retl.Chunk, rows int, reject
 	})
 }
 
-// Waiting counts the keys in the queue.
+// Waiting counts the keys in the queue that are no job's.
 func (s *Stream) Waiting(ctx context.Context) (keys int64, err error) {
-	err = s.db.GetContext(ctx, &keys, "SELECT COALESCE(SUM(key_count), 0) FROM retl.retl_chunk WHERE pipeline = ? AND source = ?", s.Pipeline, s.Source)
+	err = s.db.GetContext(ctx, &keys, "SELECT COALESCE(SUM(key_count), 0) FROM retl.retl_chunk WHERE pipeline = ? AND source = ? AND job_id = 0", s.Pipeline, s.Source)
 	return keys, err
 }
 

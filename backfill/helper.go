@@ -1,0 +1,188 @@
+package backfill
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/jmoiron/sqlx"
+
+	"github.com/freedoor/freedoor/internal/change"
+	"github.com/freedoor/freedoor/internal/fault"
+	"github.com/freedoor/freedoor/internal/job"
+	"github.com/freedoor/freedoor/internal/mysqlconn"
+	"github.com/freedoor/freedoor/internal/pace"
+	"github.com/freedoor/freedoor/internal/pipeline"
+	"github.com/freedoor/freedoor/internal/state"
+	"github.com/freedoor/freedoor/retl"
+)
+
+// ahead is how many chunks may be in the queue: enough to keep every reader busy.
+const ahead = 8
+
+// Helper does one source's part of a backfill.
+type Helper struct {
+	Job    *job.Job
+	Where  string
+	Stream *pipeline.Stream
+	Store  *state.Stream
+	Pacer  *pace.Pacer
+
+	door   *retl.Door
+	pkData *change.Column
+	// unseen weighs the steps that the stream may not have queued yet.
+	unseen int
+}
+
+// Run goes on from each table's last step, and returns when all their rows are
+// durable in the target. A step that a crash cut short is taken again, which
+// looks some rows up twice and does no harm.
+func (h *Helper) Run(ctx context.Context) (err error) {
+	tables := h.Job.Unfinished(h.Stream.Name())
+	if len(tables) == 0 {
+		return nil
+	}
+	if h.door, err = h.Stream.Door(); err != nil {
+		return err
+	}
+	if h.pkData, err = pkDataColumn(ctx, h.door.Source); err != nil {
+		return err
+	}
+	if err := h.catchUp(ctx, ahead); err != nil {
+		return err
+	}
+	for i := range tables {
+		if err := h.walk(ctx, &tables[i]); err != nil {
+			return h.explain(ctx, &tables[i], err)
+		}
+	}
+	return h.catchUp(ctx, 0)
+}
+
+// catchUp waits until the stream has queued every step so far, and no more than
+// most chunks are left. A table whose steps have all been served is then done.
+func (h *Helper) catchUp(ctx context.Context, most int) error {
+	if err := h.door.Flush(ctx); err != nil {
+		return err
+	}
+	h.unseen = 0
+	return h.Stream.AwaitChunks(ctx, h.Job.ID, most, func() error { return h.Store.CloseTables(ctx, h.Job.ID) })
+}
+
+func (h *Helper) walk(ctx context.Context, progress *job.Table) error {
+	var t *table
+	// Rows above last are newer than the job, so they arrive live. Without that
+	// end, a table that grows faster than the pace would never be done.
+	var last *[]byte
+	for !progress.Walk.Ended {
+		if err := h.Pacer.Wait(ctx, h.Stream); err != nil {
+			return err
+		}
+		m, exists := h.door.Table(progress.Name)
+		if exists && (t == nil || t.Source != m.Source) {
+			t = newTable(m, h.Where, h.pkData)
+			if shape := m.Source.KeyShape(); progress.Walk.Shape != shape {
+				progress.Walk.After, progress.Walk.Shape = nil, shape
+				Choose(progress, m, progress.Method)
+			}
+			var err error
+			if last, err = t.all.Last(ctx, h.door.Source); err != nil {
+				return err
+			}
+		}
+		if !exists {
+			progress.Note = "was dropped or renamed before it was done"
+		}
+		if !exists || last == nil {
+			progress.Walk.Ended = true
+			return h.Store.Advance(ctx, h.Job.ID, progress, nil)
+		}
+		if err := h.step(ctx, t, progress, last); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (h *Helper) step(ctx context.Context, t *table, progress *job.Table, last *[]byte) error {
+	source, rows := h.door.Source, h.Pacer.Step()
+	keys, full, err := t.all.Step(ctx, source, change.Range{After: progress.Walk.After, UpTo: last}, rows)
+	if err == nil && !full {
+		rows, err = t.all.Count(ctx, source, t.all.Within(keys))
+	}
+	if err != nil {
+		return err
+	}
+	h.Pacer.Took(rows)
+	if progress.Method == job.Buffer {
+		if carries, err := t.carries(ctx, source, keys); err != nil {
+			return err
+		} else if !carries {
+			goByRange(progress, unfitKeys)
+		}
+	}
+	var chunks []retl.Chunk
+	if progress.Method == job.Range {
+		chunks = []retl.Chunk{{
+			Job: h.Job.ID, Table: progress.Name, Ticket: retl.NewTicket(), Purpose: retl.Copy,
+			Shape: progress.Walk.Shape, Range: &keys, Where: h.Where,
+		}}
+	} else if rows, err = h.insert(ctx, t, keys); err != nil {
+		return err
+	}
+	progress.Walk.After, progress.Walk.Ended = keys.UpTo, !full
+	progress.Walk.Rows += int64(rows)
+	if err := h.Store.Advance(ctx, h.Job.ID, progress, chunks); err != nil {
+		return err
+	}
+	h.door.Wake()
+	// Small tables share one wait, which costs a mark.
+	const catchUpRows, leastWeight = 5000, 500
+	if h.unseen += max(rows, leastWeight); h.unseen < catchUpRows {
+		return nil
+	}
+	return h.catchUp(ctx, ahead)
+}
+
+// insert writes a range's keys into retl_buffer, and deletes them again in the
+// same transaction: the binlog keeps them, and no crash leaves any behind. A key
+// that does not fit has appeared since the range was checked, so it arrives live.
+func (h *Helper) insert(ctx context.Context, t *table, keys change.Range) (rows int, err error) {
+	condition := t.all.Within(keys)
+	if t.fits != "" {
+		condition += " AND " + t.fits
+	}
+	err = mysqlconn.InTx(ctx, h.door.Source, func(tx *sqlx.Tx) error {
+		result, err := tx.ExecContext(ctx, t.insertSQL(h.Job.Tag, condition))
+		if err != nil {
+			return err
+		}
+		first, _ := result.LastInsertId() // this driver's never fail
+		inserted, _ := result.RowsAffected()
+		rows = int(inserted)
+		// The limit stops it short of other people's rows, which may be locked.
+		_, err = tx.ExecContext(ctx, "DELETE FROM retl.retl_buffer WHERE ID >= ? AND TABLE_ID = ? ORDER BY ID LIMIT ?", first, h.Job.Tag, inserted)
+		return err
+	})
+	return rows, err
+}
+
+// explain makes a fault of a statement that the source refuses, unless that is
+// because of DDL that the stream had yet to reach.
+func (h *Helper) explain(ctx context.Context, progress *job.Table, err error) error {
+	if !mysqlconn.Refused(err) {
+		return err
+	}
+	before, _ := h.door.Table(progress.Name)
+	if err := h.door.Flush(ctx); err != nil {
+		return err
+	}
+	if after, _ := h.door.Table(progress.Name); after.Source != before.Source {
+		return fmt.Errorf("%s has just changed", progress.Table)
+	}
+	err = mysqlconn.Explain(err, "correct where, or use method range")
+	if f, ok := errors.AsType[*fault.Fault](err); ok {
+		f.In(progress.Name)
+	}
+	return err
+}

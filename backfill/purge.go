@@ -1,0 +1,31 @@
+package backfill
+
+import (
+	"context"
+	"time"
+
+	"github.com/jmoiron/sqlx"
+)
+
+// Purge deletes the rows of retl_buffer that were last modified longer ago than
+// retention. The door has their keys from the binlog, so none is lost by it.
+func Purge(ctx context.Context, source *sqlx.DB, retention time.Duration) error {
+	const expired = " AND GMT_MODIFIED < NOW() - INTERVAL ? SECOND"
+	seconds := int64(retention.Seconds())
+	// Finding them with a plain read, which locks nothing, keeps clear of a DBA's open insert.
+	for after := int64(-1); ; {
+		var ids []int64
+		err := source.SelectContext(ctx, &ids, "SELECT ID FROM retl.retl_buffer WHERE ID > ?"+expired+" ORDER BY ID LIMIT 1000", after, seconds)
+		if err != nil || len(ids) == 0 {
+			return err
+		}
+		statement, args, err := sqlx.In("DELETE FROM retl.retl_buffer WHERE ID IN (?)"+expired, ids, seconds)
+		if err == nil {
+			_, err = source.ExecContext(ctx, statement, args...)
+		}
+		if err != nil {
+			return err
+		}
+		after = ids[len(ids)-1]
+	}
+}

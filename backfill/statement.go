@@ -1,0 +1,86 @@
+// Package backfill is the helper that sends whole tables through the free door,
+// one bounded key range at a time: as bulk inserts into retl_buffer, or as ranges
+// straight into the chunk queue.
+package backfill
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/jmoiron/sqlx"
+
+	"github.com/freedoor/freedoor/internal/catalog"
+	"github.com/freedoor/freedoor/internal/change"
+	"github.com/freedoor/freedoor/internal/fault"
+	"github.com/freedoor/freedoor/internal/job"
+	"github.com/freedoor/freedoor/internal/lookup"
+	"github.com/freedoor/freedoor/internal/sink"
+	"github.com/freedoor/freedoor/internal/sqlvalue"
+	"github.com/freedoor/freedoor/pkresolver"
+	"github.com/freedoor/freedoor/retl"
+)
+
+const unfitKeys = "some of its keys are too long for PK_DATA, or hold CHAR(1) or a character that it cannot"
+
+// table writes the SQL for one definition of a source table.
+type table struct {
+	sink.Mapping
+	resolver *pkresolver.Resolver
+	// all reads every row, and chosen those that meet the job's condition.
+	all, chosen *lookup.Table
+	// fits is the condition for a key that PK_DATA carries, or "" if all do.
+	fits string
+}
+
+func newTable(m sink.Mapping, where string, pkData *change.Column) *table {
+	resolver := pkresolver.New(m.Source, m.ColumnOrder)
+	return &table{m, resolver, lookup.New(m.Source, m.Source, ""), lookup.New(m.Source, m.Source, where), resolver.Fits(pkData)}
+}
+
+// pkDataColumn describes a source's PK_DATA, which may be Otter's or ours.
+func pkDataColumn(ctx context.Context, source *sqlx.DB) (*change.Column, error) {
+	loaded, err := catalog.Load(ctx, source, []change.TableName{retl.BufferTable})
+	if err != nil {
+		return nil, err
+	}
+	if buffer := loaded[retl.BufferTable]; buffer != nil && buffer.ColumnIndex("PK_DATA") >= 0 {
+		return &buffer.Columns[buffer.ColumnIndex("PK_DATA")], nil
+	}
+	return nil, fault.New("run the SQL of `freedoor schema` on it", "the source has no %s", retl.BufferTable)
+}
+
+// Choose sets the method for a table, as far as its key's types decide it.
+func Choose(t *job.Table, m sink.Mapping, asked job.Method) {
+	if t.Method = asked; asked == job.Range {
+		return
+	}
+	t.Method = job.Buffer
+	if reason := pkresolver.New(m.Source, m.ColumnOrder).Unfit(); reason != "" {
+		goByRange(t, reason)
+	}
+}
+
+func goByRange(t *job.Table, reason string) {
+	t.Method, t.Note = job.Range, "goes by range, because "+reason
+}
+
+// carries reports whether PK_DATA can carry every chosen key of a range.
+func (t *table) carries(ctx context.Context, source *sqlx.DB, keys change.Range) (bool, error) {
+	if t.fits == "" {
+		return true, nil
+	}
+	unfit, err := t.chosen.Count(ctx, source, t.all.Within(keys)+" AND NOT ("+t.fits+")")
+	return unfit == 0, err
+}
+
+// insertSQL is Otter's statement for the rows that meet a condition. Under READ
+// COMMITTED it locks none of them.
+func (t *table) insertSQL(tableID int, condition string) string {
+	name := t.Source.Name.String()
+	if strings.ContainsAny(t.Source.Name.Schema+t.Source.Name.Name, ".` ") {
+		name = t.Source.Name.Quoted()
+	}
+	return fmt.Sprintf("INSERT INTO retl.retl_buffer (TABLE_ID, FULL_NAME, TYPE, PK_DATA, GMT_CREATE, GMT_MODIFIED) SELECT %d, %s, 'I', %s, NOW(), NOW()%s",
+		tableID, sqlvalue.String(name), t.resolver.PKData(), t.chosen.From(condition))
+}

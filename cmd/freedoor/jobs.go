@@ -1,0 +1,144 @@
+package main
+
+import (
+	"fmt"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/freedoor/freedoor/internal/client"
+	"github.com/freedoor/freedoor/internal/job"
+)
+
+func jobPath(id string) string { return "/v1/jobs/" + url.PathEscape(id) }
+
+func jobsCommand() *cobra.Command {
+	var r remote
+	var p paging
+	var state string
+	cmd := &cobra.Command{
+		Use:   "jobs [ID]",
+		Short: "List the jobs, show one, or steer one",
+		Args:  cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 1 {
+				j, err := client.Get[job.Job](cmd.Context(), r.Client, jobPath(args[0]))
+				if err != nil {
+					return err
+				}
+				return r.printJob(cmd, j, true)
+			}
+			path := "/v1/jobs" + p.query(map[string]string{"pipeline": r.pipeline, "state": state})
+			return printList(cmd, &r, path, "no jobs", []string{"ID", "KIND", "PIPELINE", "CREATED", "STATE", "PROGRESS"}, func(j job.Job) []string {
+				return []string{number(j.ID), string(j.Kind), j.Pipeline, j.CreatedAt.Local().Format(time.DateTime), string(j.State), progressOf(j)}
+			})
+		},
+	}
+	r.bind(cmd)
+	p.bind(cmd)
+	cmd.Flags().StringVar(&state, "state", "", "only those in this state")
+	cmd.AddCommand(watchCommand(), paceCommand(),
+		steerCommand("pause", "Pause a job"), steerCommand("resume", "Resume a job that is paused or has failed"), steerCommand("cancel", "End a job for good"))
+	return cmd
+}
+
+// jobCommand makes a command that takes a job's id.
+func jobCommand(name, short string, r *remote, do func(cmd *cobra.Command, path string) error) *cobra.Command {
+	cmd := &cobra.Command{
+		Use: name + " ID", Short: short, Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error { return do(cmd, jobPath(args[0])) },
+	}
+	r.bind(cmd)
+	return cmd
+}
+
+func steerCommand(name, short string) *cobra.Command {
+	var r remote
+	return jobCommand(name, short, &r, func(cmd *cobra.Command, path string) error {
+		j, err := client.Send[job.Job](cmd.Context(), r.Client, http.MethodPost, path+"/"+name, nil, struct{}{})
+		if err != nil {
+			return err
+		}
+		return r.printJob(cmd, j, false)
+	})
+}
+
+func watchCommand() *cobra.Command {
+	var r remote
+	return jobCommand("watch", "Follow a job to its end", &r, func(cmd *cobra.Command, path string) error {
+		j, err := client.Get[job.Job](cmd.Context(), r.Client, path)
+		if err == nil {
+			_, err = r.follow(cmd, j, false)
+		}
+		return err
+	})
+}
+
+func paceCommand() *cobra.Command {
+	var r remote
+	var pace job.Pace
+	cmd := jobCommand("pace", "Change a job's pace", &r, func(cmd *cobra.Command, path string) error {
+		change := job.PaceChange{
+			MaxRowsPerSecond: ifGiven(cmd, "max-rows-per-second", &pace.MaxRowsPerSecond), Hours: ifGiven(cmd, "hours", &pace.Hours),
+			MaxThreadsRunning: ifGiven(cmd, "max-threads-running", &pace.MaxThreadsRunning), MaxLagSeconds: ifGiven(cmd, "max-lag-seconds", &pace.MaxLagSeconds),
+		}
+		j, err := client.Send[job.Job](cmd.Context(), r.Client, http.MethodPatch, path, nil, change)
+		if err != nil {
+			return err
+		}
+		return r.printJob(cmd, j, false)
+	})
+	bindPace(cmd, &pace)
+	return cmd
+}
+
+func ifGiven[T any](cmd *cobra.Command, flag string, value *T) *T {
+	if cmd.Flags().Changed(flag) {
+		return value
+	}
+	return nil
+}
+
+// printJob prints a job's line, and each table or only those with something to say.
+func (r *remote) printJob(cmd *cobra.Command, j job.Job, everyTable bool) error {
+	out := cmd.OutOrStdout()
+	if r.json {
+		return printJSON(out, j)
+	}
+	rows := [][]string{{"SOURCE", "TABLE", "INTO", "STATE", "ROWS", ""}}
+	for _, t := range j.Tables {
+		if everyTable || t.Note != "" {
+			rows = append(rows, []string{t.Source, t.Table, t.Into, string(t.State), fmt.Sprintf("%d of %d", t.RowsDone, t.RowsTotal), t.Note})
+		}
+	}
+	if len(rows) > 1 {
+		if err := printTable(out, rows); err != nil {
+			return err
+		}
+	}
+	_, err := fmt.Fprintln(out, lineOf(j))
+	if everyTable && j.Error != "" {
+		_, err = fmt.Fprintln(out, printableLines(j.Error))
+	}
+	return err
+}
+
+func lineOf(j job.Job) string {
+	return printable(fmt.Sprintf("%s %d is %s: %s", j.Kind, j.ID, j.State, progressOf(j)))
+}
+
+func progressOf(j job.Job) string {
+	if j.State == job.Done {
+		return fmt.Sprintf("%d rows of %d tables in %s", j.RowsDone, len(j.Tables), j.FinishedAt.Sub(*j.StartedAt).Round(100*time.Millisecond))
+	}
+	text := fmt.Sprintf("%d of about %d rows", j.RowsDone, j.RowsTotal)
+	if j.SecondsLeft != nil {
+		text += fmt.Sprintf(", %.0f rows/s, %s left", j.RowsPerSecond, time.Duration(*j.SecondsLeft)*time.Second)
+	}
+	if j.Waiting != "" {
+		text += "; waiting: " + j.Waiting
+	}
+	return text
+}

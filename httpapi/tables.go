@@ -1,0 +1,53 @@
+package httpapi
+
+import (
+	"context"
+	"time"
+
+	"github.com/freedoor/freedoor/internal/job"
+	"github.com/freedoor/freedoor/internal/state"
+	"github.com/freedoor/freedoor/pkresolver"
+)
+
+type followedTable struct {
+	Source         string     `json:"source"`
+	Table          string     `json:"table"`
+	Into           string     `json:"into"`
+	Key            []string   `json:"key" doc:"The key's columns, in the order of PK_DATA."`
+	LastBackfilled *time.Time `json:"last_backfilled" doc:"When a backfill with no where last finished the table."`
+}
+
+func (s Service) listTables(ctx context.Context, in *pipelinePath) (*reply[list[followedTable]], error) {
+	p, err := s.pipeline(in.Name)
+	if err != nil {
+		return nil, err
+	}
+	jobs, err := s.Store.LastJobs(ctx, p.Name)
+	if err != nil {
+		return nil, problemOf(err)
+	}
+	last := map[state.LastJob]*time.Time{}
+	for _, j := range jobs {
+		when := j.Time
+		j.Time = time.Time{}
+		last[j] = &when
+	}
+	all := list[followedTable]{Items: []followedTable{}}
+	for _, stream := range p.Streams() {
+		door, err := stream.Door()
+		if err != nil {
+			return nil, problemOf(err)
+		}
+		for _, m := range door.Tables() {
+			of := func(kind job.Kind) *time.Time {
+				return last[state.LastJob{Source: stream.Name(), Schema: m.Source.Name.Schema, Name: m.Source.Name.Name, Kind: kind}]
+			}
+			t := followedTable{Source: stream.Name(), Table: m.Source.Name.String(), Into: m.Into.String(), LastBackfilled: of(job.Backfill)}
+			for _, c := range pkresolver.New(m.Source, m.ColumnOrder).Columns() {
+				t.Key = append(t.Key, c.Name)
+			}
+			all.Items = append(all.Items, t)
+		}
+	}
+	return &reply[list[followedTable]]{all}, nil
+}

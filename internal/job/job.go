@@ -1,0 +1,105 @@
+package job
+
+import (
+	"slices"
+	"time"
+
+	"github.com/freedoor/freedoor/internal/change"
+)
+
+// Kind is what a job does.
+type Kind string
+
+// The kinds.
+const (
+	Backfill Kind = "backfill"
+)
+
+// State is how far a job, or one of its tables, has come.
+type State string
+
+// The states. A table is only ever queued, running or done.
+const (
+	Queued    State = "queued"
+	Running   State = "running"
+	Paused    State = "paused"
+	Done      State = "done"
+	Failed    State = "failed"
+	Cancelled State = "cancelled"
+)
+
+// Active reports whether a job is at work, or will be with nobody's help.
+func (s State) Active() bool { return s == Queued || s == Running }
+
+// Job is a job as it stands.
+type Job struct {
+	ID       int64   `json:"id"`
+	Kind     Kind    `json:"kind" enum:"backfill,verification"`
+	Pipeline string  `json:"pipeline"`
+	State    State   `json:"state" enum:"queued,running,paused,done,failed,cancelled"`
+	Waiting  string  `json:"waiting,omitempty" doc:"Why a running job is not at work."`
+	Error    string  `json:"error,omitempty"`
+	Request  Request `json:"request"`
+
+	RowsDone      int64   `json:"rows_done"`
+	RowsTotal     int64   `json:"rows_total" doc:"An estimate until the job is done."`
+	RowsPerSecond float64 `json:"rows_per_second"`
+	SecondsLeft   *int64  `json:"seconds_left,omitempty"`
+	Tables        []Table `json:"tables"`
+
+	CreatedAt  time.Time  `json:"created_at"`
+	StartedAt  *time.Time `json:"started_at,omitempty"`
+	FinishedAt *time.Time `json:"finished_at,omitempty"`
+
+	// Tag is the TABLE_ID of the job's rows in retl_buffer.
+	Tag int `json:"-"`
+}
+
+// Table is one source table's part of a job.
+type Table struct {
+	Source    string `json:"source"`
+	Table     string `json:"table"`
+	Into      string `json:"into"`
+	State     State  `json:"state" enum:"queued,running,done"`
+	Method    Method `json:"method,omitempty"`
+	Note      string `json:"note,omitempty" doc:"Such as why the method is not the one that was asked for."`
+	RowsDone  int64  `json:"rows_done"`
+	RowsTotal int64  `json:"rows_total"`
+
+	Name change.TableName `json:"-"`
+	Walk Walk             `json:"-"`
+}
+
+// Walk is how far a job has gone through a table's keys.
+type Walk struct {
+	// After is the last key of the last step, under the table's KeyShape of then.
+	After *[]byte `json:"after,omitempty"`
+	Shape string  `json:"shape,omitempty"`
+	// Rows counts those that the steps went over.
+	Rows  int64 `json:"rows,omitempty"`
+	Ended bool  `json:"ended,omitempty"`
+}
+
+// Sum fills in the job's figures from those of its tables.
+func (j *Job) Sum() {
+	for i := range j.Tables {
+		t := &j.Tables[i]
+		if t.Method == Buffer { // keys that a restart replays are looked up twice
+			t.RowsDone = min(t.RowsDone, t.Walk.Rows)
+		}
+		if t.RowsTotal = max(t.RowsTotal, t.RowsDone); t.State == Done {
+			t.RowsTotal = t.RowsDone
+		}
+		j.RowsDone, j.RowsTotal = j.RowsDone+t.RowsDone, j.RowsTotal+t.RowsTotal
+	}
+	if j.State != Running {
+		j.Waiting, j.RowsPerSecond = "", 0
+	} else if j.RowsPerSecond > 0 {
+		j.SecondsLeft = new(int64(float64(j.RowsTotal-j.RowsDone) / j.RowsPerSecond))
+	}
+}
+
+// Unfinished returns the tables that are not done, of one source.
+func (j *Job) Unfinished(source string) []Table {
+	return slices.DeleteFunc(slices.Clone(j.Tables), func(t Table) bool { return t.Source != source || t.State == Done })
+}

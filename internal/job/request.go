@@ -1,0 +1,73 @@
+// Package job holds a job's request, states and progress, as REST, the command
+// line and schedules share them.
+package job
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/freedoor/freedoor/internal/route"
+	"github.com/freedoor/freedoor/internal/where"
+)
+
+// maxPatterns bounds the patterns of one selection.
+const maxPatterns = 1000
+
+// Selection is the rows that a job is about.
+type Selection struct {
+	Pipeline string   `json:"pipeline,omitempty" doc:"May be left out if only one pipeline has such tables."`
+	Source   string   `json:"source,omitempty" doc:"Only this source of the pipeline."`
+	Schema   string   `json:"schema,omitempty" doc:"Every table of this schema. Give this or tables."`
+	Tables   []string `json:"tables,omitempty" doc:"Patterns of source tables, such as shop_*.orders_[0-15]."`
+	Where    string   `json:"where,omitempty" doc:"One SQL expression over each table's own columns. TIMESTAMPs are in UTC."`
+}
+
+// Patterns returns what selects the tables.
+func (s Selection) Patterns() ([]route.Pattern, error) {
+	switch {
+	case (s.Schema == "") == (len(s.Tables) == 0):
+		return nil, errors.New(`give either a schema or tables, such as "shop" or ["shop_*.orders_*"]`)
+	case s.Schema != "":
+		return []route.Pattern{route.Schema(s.Schema)}, nil
+	case len(s.Tables) > maxPatterns:
+		return nil, fmt.Errorf("tables has more than %d patterns: use * or a number range", maxPatterns)
+	}
+	patterns := make([]route.Pattern, len(s.Tables))
+	for i, text := range s.Tables {
+		var err error
+		if patterns[i], err = route.Glob(text); err != nil {
+			return nil, fmt.Errorf("tables: %w", err)
+		}
+	}
+	return patterns, nil
+}
+
+// Method is how a backfill finds its rows.
+type Method string
+
+// The methods.
+const (
+	Buffer Method = "buffer"
+	Range  Method = "range"
+)
+
+// Request is all that was asked of a job. Its JSON form is stored.
+type Request struct {
+	Selection
+	Pace
+	Method Method `json:"method,omitempty"`
+}
+
+// Check returns what is wrong with a request, as far as that shows without a server.
+func (r Request) Check() error {
+	if r.Method != "" && r.Method != Buffer && r.Method != Range {
+		return fmt.Errorf("method is %.20q: use buffer or range", r.Method)
+	}
+	if _, err := r.Patterns(); err != nil {
+		return err
+	}
+	if _, err := where.Parse(r.Where); err != nil {
+		return err
+	}
+	return r.Pace.Check()
+}

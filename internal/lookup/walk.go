@@ -1,0 +1,51 @@
+package lookup
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/jmoiron/sqlx"
+
+	"github.com/freedoor/freedoor/internal/change"
+)
+
+// Step returns the first part of a range that has n rows, and reports whether it
+// had that many. If not, it returns the whole range. The server finds the end in
+// its own order, so steps suit sparse, composite and collated keys alike.
+func (t *Table) Step(ctx context.Context, q sqlx.QueryerContext, keys change.Range, n int) (step change.Range, full bool, err error) {
+	end, err := t.Keys(ctx, q, fmt.Sprintf("%s ORDER BY %s LIMIT 1 OFFSET %d", t.Within(keys), t.Columns(), n-1))
+	if len(end) > 0 {
+		keys.UpTo = end[0].Bound()
+	}
+	return keys, len(end) > 0, err
+}
+
+// Last returns the highest key as a bound, or nil if there are no rows.
+func (t *Table) Last(ctx context.Context, q sqlx.QueryerContext) (*[]byte, error) {
+	last, err := t.Keys(ctx, q, "TRUE ORDER BY "+t.Order(" DESC")+" LIMIT 1")
+	if len(last) == 0 {
+		return nil, err
+	}
+	return last[0].Bound(), err
+}
+
+// Count counts the rows that meet a condition.
+func (t *Table) Count(ctx context.Context, q sqlx.QueryerContext, condition string) (n int, err error) {
+	err = sqlx.GetContext(ctx, q, &n, "SELECT COUNT(*)"+t.From(condition))
+	return n, err
+}
+
+// Estimate returns the optimizer's guess of how many rows meet a condition, which may be empty.
+func Estimate(ctx context.Context, db *sqlx.DB, table change.TableName, condition string) (int64, error) {
+	query := "EXPLAIN FORMAT=TRADITIONAL SELECT * FROM " + table.Quoted()
+	if condition != "" {
+		query += " WHERE " + condition
+	}
+	var plan struct {
+		Rows *int64 `db:"rows"`
+	}
+	if err := db.Unsafe().GetContext(ctx, &plan, query); err != nil || plan.Rows == nil {
+		return 0, err
+	}
+	return *plan.Rows, nil
+}

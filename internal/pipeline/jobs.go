@@ -1,0 +1,50 @@
+package pipeline
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/freedoor/freedoor/retl"
+)
+
+// This file is a stream as jobs see it.
+
+// Streams returns a stream for each source, in the configuration's order.
+func (p *Pipeline) Streams() []*Stream { return p.streams }
+
+// Name is that of the stream's source.
+func (s *Stream) Name() string { return s.source.Name }
+
+// Door returns the door of the present session. Its error is never a fault,
+// since a stream that is stopped is one for a job to wait for.
+func (s *Stream) Door() (*retl.Door, error) {
+	if door, _ := s.progress.current(time.Now()); door != nil {
+		return door, nil
+	}
+	status := s.Status()
+	if status.Error != "" {
+		return nil, fmt.Errorf("%s is %s: %s", s.name, status.State, status.Error)
+	}
+	return nil, fmt.Errorf("%s is %s", s.name, status.State)
+}
+
+// AwaitChunks returns when a job has at most so many chunks in the stream's
+// queue. It calls progressed whenever there have become fewer, and at the end.
+func (s *Stream) AwaitChunks(ctx context.Context, job int64, most int, progressed func() error) error {
+	before := -1
+	return poll(ctx, func() (bool, error) {
+		n, err := s.store.JobChunks(ctx, job)
+		if err == nil && (n < before || n <= most) {
+			err = progressed()
+		}
+		if before = n; err != nil || n <= most {
+			return true, err
+		}
+		door, err := s.Door()
+		if err == nil && door.Trouble() != nil {
+			err = fmt.Errorf("%s: %s", s.name, door.Trouble().Error())
+		}
+		return false, err
+	})
+}

@@ -1,0 +1,121 @@
+package state
+
+import (
+	"context"
+	"time"
+
+	"github.com/jmoiron/sqlx"
+
+	"github.com/freedoor/freedoor/internal/change"
+	"github.com/freedoor/freedoor/internal/job"
+	"github.com/freedoor/freedoor/internal/mysqlconn"
+	"github.com/freedoor/freedoor/retl"
+)
+
+const oneJobTable = " WHERE job_id = ? AND source = ? AND table_schema = ? AND table_name = ?"
+
+func addTables(ctx context.Context, tx *sqlx.Tx, id int64, tables []job.Table) error {
+	in := inserter{to: tx, head: "INSERT INTO retl.retl_job_table (job_id, source, table_schema, table_name, target, state, method, note, walk, rows_total)"}
+	for _, t := range tables {
+		if err := in.add(ctx, 3*len(t.Into)+len(t.Note), id, t.Source, t.Name.Schema, t.Name.Name, t.Into, job.Queued, t.Method, t.Note, "{}", t.RowsTotal); err != nil {
+			return err
+		}
+	}
+	return in.flush(ctx)
+}
+
+func (s *Store) loadTables(ctx context.Context, j *job.Job) error {
+	var rows []struct {
+		Source    string           `db:"source"`
+		Schema    string           `db:"table_schema"`
+		Name      string           `db:"table_name"`
+		Target    string           `db:"target"`
+		State     job.State        `db:"state"`
+		Method    job.Method       `db:"method"`
+		Note      string           `db:"note"`
+		Walk      stored[job.Walk] `db:"walk"`
+		RowsTotal int64            `db:"rows_total"`
+		RowsDone  int64            `db:"rows_done"`
+	}
+	err := s.db.Unsafe().SelectContext(ctx, &rows, "SELECT * FROM retl.retl_job_table WHERE job_id = ? ORDER BY source, table_schema, table_name", j.ID)
+	j.Tables = make([]job.Table, len(rows))
+	for i, r := range rows {
+		name := change.TableName{Schema: r.Schema, Name: r.Name}
+		j.Tables[i] = job.Table{
+			Source: r.Source, Name: name, Table: name.String(), Into: r.Target, State: r.State, Method: r.Method, Note: r.Note,
+			Walk: r.Walk.value, RowsTotal: r.RowsTotal, RowsDone: r.RowsDone,
+		}
+	}
+	j.Sum()
+	return err
+}
+
+// RowsDone sums a job's progress.
+func (s *Store) RowsDone(ctx context.Context, id int64) (rows int64, err error) {
+	err = s.db.GetContext(ctx, &rows, "SELECT COALESCE(SUM(rows_done), 0) FROM retl.retl_job_table WHERE job_id = ?", id)
+	return rows, err
+}
+
+// Advance records a step through a table, together with the chunks that it made.
+func (s *Stream) Advance(ctx context.Context, id int64, t *job.Table, chunks []retl.Chunk) error {
+	return mysqlconn.InTx(ctx, s.db, func(tx *sqlx.Tx) error {
+		if err := s.addChunks(ctx, tx, chunks); err != nil {
+			return err
+		}
+		return saveWalk(ctx, tx, id, t)
+	})
+}
+
+func saveWalk(ctx context.Context, tx *sqlx.Tx, id int64, t *job.Table) error {
+	_, err := tx.ExecContext(ctx, "UPDATE retl.retl_job_table SET state = ?, method = ?, note = ?, walk = ?, walked = ?"+oneJobTable,
+		job.Running, t.Method, text(t.Note), stored[job.Walk]{t.Walk}, t.Walk.Ended, id, t.Source, t.Name.Schema, t.Name.Name)
+	return err
+}
+
+func (s *Stream) addProgress(ctx context.Context, tx *sqlx.Tx, chunk *retl.Chunk, rows int) error {
+	_, err := tx.ExecContext(ctx, "UPDATE retl.retl_job_table SET rows_done = rows_done + ?"+oneJobTable, rows, chunk.Job, s.Source, chunk.Table.Schema, chunk.Table.Name)
+	return err
+}
+
+// CloseTables marks done a job's tables that have been walked to their end and have no chunk left.
+func (s *Stream) CloseTables(ctx context.Context, id int64) error {
+	var served []change.TableName
+	err := s.db.SelectContext(ctx, &served, "SELECT table_schema AS `schema`, table_name AS name FROM retl.retl_job_table t WHERE job_id = ? AND source = ? AND state = ? AND walked"+
+		" AND NOT EXISTS (SELECT 1 FROM retl.retl_chunk c WHERE c.job_id = t.job_id AND c.source = t.source AND c.table_schema = t.table_schema AND c.table_name = t.table_name)",
+		id, s.Source, job.Running)
+	if err != nil || len(served) == 0 {
+		return err
+	}
+	return mysqlconn.InTx(ctx, s.db, func(tx *sqlx.Tx) error {
+		for _, name := range served {
+			if _, err := tx.ExecContext(ctx, "UPDATE retl.retl_job_table SET state = ?, finished_at = NOW(6)"+oneJobTable, job.Done, id, s.Source, name.Schema, name.Name); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// JobChunks counts a job's chunks in this stream's queue.
+func (s *Stream) JobChunks(ctx context.Context, id int64) (n int, err error) {
+	err = s.db.GetContext(ctx, &n, "SELECT COUNT(*) FROM retl.retl_chunk WHERE job_id = ? AND source = ?", id, s.Source)
+	return n, err
+}
+
+// LastJob is when a kind of job last went through the whole of a table.
+type LastJob struct {
+	Source string    `db:"source"`
+	Schema string    `db:"table_schema"`
+	Name   string    `db:"table_name"`
+	Kind   job.Kind  `db:"kind"`
+	Time   time.Time `db:"finished_at"`
+}
+
+// LastJobs returns them for every table of a pipeline that has had one.
+func (s *Store) LastJobs(ctx context.Context, pipeline string) (last []LastJob, err error) {
+	err = s.db.SelectContext(ctx, &last, `SELECT source, table_schema, table_name, kind, MAX(t.finished_at) AS finished_at
+		FROM retl.retl_job j JOIN retl.retl_job_table t ON t.job_id = j.id
+		WHERE pipeline = ? AND t.finished_at IS NOT NULL AND JSON_EXTRACT(request, '$.where') IS NULL
+		GROUP BY source, table_schema, table_name, kind`, pipeline)
+	return last, err
+}

@@ -1,0 +1,58 @@
+package pkresolver
+
+import (
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/jmoiron/sqlx"
+
+	"github.com/freedoor/freedoor/internal/change"
+)
+
+// ResolveNamed turns keys as REST has them into keys: a value for each column by
+// name, in base64 if the column is binary, and in UTC if it is a TIMESTAMP.
+func (r *Resolver) ResolveNamed(ctx context.Context, source sqlx.QueryerContext, keys []map[string]string) ([]Resolved, error) {
+	drafts := make([]draft, len(keys))
+	for i, key := range keys {
+		drafts[i] = r.named(key)
+	}
+	return r.finish(ctx, source, drafts, "'+00:00'")
+}
+
+func (r *Resolver) named(key map[string]string) draft {
+	wrong := draft{err: fmt.Errorf("give exactly the columns of the primary key: %s", r.Names())}
+	if len(key) != len(r.order) {
+		return wrong
+	}
+	var d draft
+	for _, c := range r.table.KeyColumns() {
+		for name, text := range key {
+			if strings.EqualFold(name, c.Name) {
+				part, err := parseNamed(&c, text)
+				if err != nil {
+					return draft{err: badPart(&c, text, err)}
+				}
+				d.parts = append(d.parts, part)
+				break
+			}
+		}
+	}
+	if len(d.parts) != len(r.order) {
+		return wrong
+	}
+	return d
+}
+
+func parseNamed(c *change.Column, text string) (string, error) {
+	if c.Kind() != change.Binary {
+		return parse(c, text)
+	}
+	bytes, err := base64.StdEncoding.DecodeString(text)
+	if err != nil {
+		return "", errors.New("not base64")
+	}
+	return fitBytes(c, string(bytes))
+}
