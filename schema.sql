@@ -134,6 +134,7 @@ CREATE TABLE IF NOT EXISTS retl.retl_job (
   fingerprint     BINARY(16)  NOT NULL,
   waiting         TEXT        NOT NULL,
   error           TEXT        NOT NULL,
+  spans           MEDIUMTEXT  NOT NULL,
   rows_per_second DOUBLE      NOT NULL DEFAULT 0,
   created_at      DATETIME(6) NOT NULL,
   started_at      DATETIME(6),
@@ -158,7 +159,55 @@ CREATE TABLE IF NOT EXISTS retl.retl_job_table (
   walked       BOOLEAN      NOT NULL DEFAULT FALSE,
   rows_total   BIGINT       NOT NULL,
   rows_done    BIGINT       NOT NULL DEFAULT 0,
+  findings     TEXT         NOT NULL,
   finished_at  DATETIME(6),
   PRIMARY KEY (job_id, source, table_schema, table_name),
   KEY by_state (job_id, source, state)
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
+
+-- Every key that a verification found and has not repaired, packed like a chunk.
+CREATE TABLE IF NOT EXISTS retl.retl_mend (
+  id           BIGINT      NOT NULL AUTO_INCREMENT,
+  job_id       BIGINT      NOT NULL,
+  deletes      BOOLEAN     NOT NULL,
+  source       VARCHAR(64) CHARACTER SET ascii NOT NULL,
+  table_schema VARCHAR(64) NOT NULL,
+  table_name   VARCHAR(64) NOT NULL,
+  spec         MEDIUMTEXT  NOT NULL,
+  entries      MEDIUMBLOB  NOT NULL,
+  PRIMARY KEY (id),
+  KEY job (job_id, deletes, id)
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
+
+-- The first differences of each verification, with both values.
+CREATE TABLE IF NOT EXISTS retl.retl_difference (
+  id          BIGINT     NOT NULL AUTO_INCREMENT,
+  job_id      BIGINT     NOT NULL,
+  fingerprint BINARY(16) NOT NULL,
+  detail      MEDIUMTEXT NOT NULL,
+  repaired    BOOLEAN    NOT NULL DEFAULT FALSE,
+  PRIMARY KEY (id),
+  KEY job (job_id, id),
+  KEY by_key (job_id, fingerprint)
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
+
+-- When each schedule is next due, in UTC like every time in these tables.
+CREATE TABLE IF NOT EXISTS retl.retl_schedule (
+  name VARCHAR(64) CHARACTER SET ascii NOT NULL,
+  cron TEXT        NOT NULL,
+  due  DATETIME(6) NOT NULL,
+  PRIMARY KEY (name)
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
+
+-- Each firing of a schedule.
+CREATE TABLE IF NOT EXISTS retl.retl_schedule_run (
+  id       BIGINT      NOT NULL AUTO_INCREMENT,
+  name     VARCHAR(64) NOT NULL,
+  fired_at DATETIME(6) NOT NULL,
+  cause    VARCHAR(16) NOT NULL,
+  job_id   BIGINT      NOT NULL,
+  skipped  BOOLEAN     NOT NULL,
+  PRIMARY KEY (id),
+  KEY by_name (name, id),
+  KEY job (job_id)
+) ENGINE=InnoDB DEFAULT CHARSET=ascii;

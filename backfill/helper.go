@@ -2,13 +2,10 @@ package backfill
 
 import (
 	"context"
-	"errors"
-	"fmt"
 
 	"github.com/jmoiron/sqlx"
 
 	"github.com/freedoor/freedoor/internal/change"
-	"github.com/freedoor/freedoor/internal/fault"
 	"github.com/freedoor/freedoor/internal/job"
 	"github.com/freedoor/freedoor/internal/mysqlconn"
 	"github.com/freedoor/freedoor/internal/pace"
@@ -53,7 +50,7 @@ func (h *Helper) Run(ctx context.Context) (err error) {
 	}
 	for i := range tables {
 		if err := h.walk(ctx, &tables[i]); err != nil {
-			return h.explain(ctx, &tables[i], err)
+			return err
 		}
 	}
 	return h.catchUp(ctx, 0)
@@ -70,6 +67,7 @@ func (h *Helper) catchUp(ctx context.Context, most int) error {
 }
 
 func (h *Helper) walk(ctx context.Context, progress *job.Table) error {
+	const cure = "correct where, or use method range"
 	var t *table
 	// Rows above last are newer than the job, so they arrive live. Without that
 	// end, a table that grows faster than the pace would never be done.
@@ -87,18 +85,18 @@ func (h *Helper) walk(ctx context.Context, progress *job.Table) error {
 			}
 			var err error
 			if last, err = t.all.Last(ctx, h.door.Source); err != nil {
-				return err
+				return h.door.Blame(ctx, t.Source, err, cure)
 			}
 		}
 		if !exists {
-			progress.Note = "was dropped or renamed before it was done"
+			progress.Note = job.NoteDropped
 		}
 		if !exists || last == nil {
 			progress.Walk.Ended = true
 			return h.Store.Advance(ctx, h.Job.ID, progress, nil)
 		}
 		if err := h.step(ctx, t, progress, last); err != nil {
-			return err
+			return h.door.Blame(ctx, t.Source, err, cure)
 		}
 	}
 	return nil
@@ -165,24 +163,4 @@ func (h *Helper) insert(ctx context.Context, t *table, keys change.Range) (rows 
 		return err
 	})
 	return rows, err
-}
-
-// explain makes a fault of a statement that the source refuses, unless that is
-// because of DDL that the stream had yet to reach.
-func (h *Helper) explain(ctx context.Context, progress *job.Table, err error) error {
-	if !mysqlconn.Refused(err) {
-		return err
-	}
-	before, _ := h.door.Table(progress.Name)
-	if err := h.door.Flush(ctx); err != nil {
-		return err
-	}
-	if after, _ := h.door.Table(progress.Name); after.Source != before.Source {
-		return fmt.Errorf("%s has just changed", progress.Table)
-	}
-	err = mysqlconn.Explain(err, "correct where, or use method range")
-	if f, ok := errors.AsType[*fault.Fault](err); ok {
-		f.In(progress.Name)
-	}
-	return err
 }

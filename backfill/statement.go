@@ -35,7 +35,7 @@ type table struct {
 
 func newTable(m sink.Mapping, where string, pkData *change.Column) *table {
 	resolver := pkresolver.New(m.Source, m.ColumnOrder)
-	return &table{m, resolver, lookup.New(m.Source, m.Source, ""), lookup.New(m.Source, m.Source, where), resolver.Fits(pkData)}
+	return &table{m, resolver, lookup.New(m.Source, m.Source), lookup.New(m.Source, m.Source, where), resolver.Fits(pkData)}
 }
 
 // pkDataColumn describes a source's PK_DATA, which may be Otter's or ours.

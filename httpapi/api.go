@@ -13,6 +13,7 @@ import (
 	"github.com/freedoor/freedoor/internal/endpoint"
 	"github.com/freedoor/freedoor/internal/pipeline"
 	"github.com/freedoor/freedoor/internal/runner"
+	"github.com/freedoor/freedoor/internal/schedule"
 	"github.com/freedoor/freedoor/internal/state"
 )
 
@@ -21,6 +22,7 @@ type Service struct {
 	Pipelines pipeline.Set
 	Store     *state.Store
 	Jobs      *runner.Runner
+	Schedules *schedule.Scheduler
 	// Token is empty only if the API listens on a loopback address.
 	Token endpoint.Secret
 }
@@ -46,6 +48,8 @@ func (s Service) Handler() http.Handler {
 	s.rejectRoutes(api)
 	s.jobRoutes(api)
 	s.backfillRoutes(api)
+	s.verificationRoutes(api)
+	s.scheduleRoutes(api)
 	return router
 }
 
@@ -67,6 +71,19 @@ type list[T any] struct {
 type Paging struct {
 	Cursor int64 `query:"cursor" minimum:"0" doc:"The next of the previous page."`
 	Limit  int   `query:"limit" minimum:"1" maximum:"1000" default:"100"`
+}
+
+// Idempotent is the header of a request that makes a job. It is exported as Paging is.
+type Idempotent struct {
+	Key string `header:"Idempotency-Key" maxLength:"255" doc:"The same request with the same key returns the same job."`
+}
+
+// orZero is for a body that may be left out.
+func orZero[T any](body *T) (value T) {
+	if body != nil {
+		value = *body
+	}
+	return value
 }
 
 // page makes a list of up to one item more than was asked for.

@@ -21,7 +21,7 @@ type backfillRequest struct {
 }
 
 type backfillInput struct {
-	Key  string `header:"Idempotency-Key" maxLength:"255" doc:"The same request with the same key returns the same job."`
+	Idempotent
 	Body backfillRequest
 }
 

@@ -71,8 +71,8 @@ func (s Service) wait(ctx context.Context, in *waitInput) (*reply[pipeline.Statu
 		return nil, err
 	}
 	timeout := time.Minute
-	if in.Body != nil && in.Body.Timeout != "" {
-		if timeout, err = time.ParseDuration(in.Body.Timeout); err != nil || timeout <= 0 {
+	if given := orZero(in.Body).Timeout; given != "" {
+		if timeout, err = time.ParseDuration(given); err != nil || timeout <= 0 {
 			return nil, huma.Error422UnprocessableEntity("timeout must be a positive duration, such as 90s or 5m")
 		}
 	}

@@ -15,6 +15,7 @@ type followedTable struct {
 	Into           string     `json:"into"`
 	Key            []string   `json:"key" doc:"The key's columns, in the order of PK_DATA."`
 	LastBackfilled *time.Time `json:"last_backfilled" doc:"When a backfill with no where last finished the table."`
+	LastVerified   *time.Time `json:"last_verified" doc:"When a verification with no where last finished the table."`
 }
 
 func (s Service) listTables(ctx context.Context, in *pipelinePath) (*reply[list[followedTable]], error) {
@@ -42,7 +43,7 @@ func (s Service) listTables(ctx context.Context, in *pipelinePath) (*reply[list[
 			of := func(kind job.Kind) *time.Time {
 				return last[state.LastJob{Source: stream.Name(), Schema: m.Source.Name.Schema, Name: m.Source.Name.Name, Kind: kind}]
 			}
-			t := followedTable{Source: stream.Name(), Table: m.Source.Name.String(), Into: m.Into.String(), LastBackfilled: of(job.Backfill)}
+			t := followedTable{Source: stream.Name(), Table: m.Source.Name.String(), Into: m.Into.String(), LastBackfilled: of(job.Backfill), LastVerified: of(job.Verification)}
 			for _, c := range pkresolver.New(m.Source, m.ColumnOrder).Columns() {
 				t.Key = append(t.Key, c.Name)
 			}

@@ -96,6 +96,7 @@ var routes = map[string]func(s *service, source *server, cases []hardCase){
 	},
 	"buffer": func(s *service, _ *server, cases []hardCase) { jobEach(s, cases, "backfill", "--method=buffer") },
 	"range":  func(s *service, _ *server, cases []hardCase) { jobEach(s, cases, "backfill", "--method=range") },
+	"repair": func(s *service, _ *server, cases []hardCase) { jobEach(s, cases, "verify", "--repair") },
 }
 
 // jobEach runs a job for each case, at a pace that takes steps of two rows.
@@ -104,7 +105,9 @@ func jobEach(s *service, cases []hardCase, command ...string) {
 		s.must(append(command, "--schema", c.schema, "--max-rows-per-second=11", "--detach")...)
 	}
 	for _, j := range decoded[page[jobStatus]](s.t, s.call("GET", "/v1/jobs", ""), 200).Items {
-		s.finished(j.ID)
+		if j = s.finished(j.ID); j.Repaired != j.Differences.Missing {
+			s.t.Errorf("a job ended as %+v", j)
+		}
 	}
 }
 
@@ -132,6 +135,7 @@ func TestHardCases(t *testing.T) {
 		}
 		s.wait()
 		s.expectRejects()
+		s.must("verify", "case_*.*") // which must agree
 		for _, c := range cases {
 			t.Run(c.schema, func(t *testing.T) { c.check(t, source, target) })
 		}

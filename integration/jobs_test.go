@@ -17,6 +17,9 @@ type jobStatus struct {
 	RowsTotal                   int     `json:"rows_total"`
 	RowsPerSecond               float64 `json:"rows_per_second"`
 	SecondsLeft                 *int    `json:"seconds_left"`
+	Differences                 struct{ Missing, Extra, Changed int }
+	Repaired                    int
+	Gaps                        []struct{ From, To struct{ File string } }
 	Tables                      []struct {
 		Source, Table, Into, State, Method, Note string
 		RowsDone                                 int `json:"rows_done"`

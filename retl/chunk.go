@@ -28,6 +28,8 @@ const (
 	Request Purpose = "request"
 	// Copy is a job's, and counts towards its progress.
 	Copy Purpose = "copy"
+	// Repair is a job's, for rows that a verification found to differ.
+	Repair Purpose = "repair"
 	// Again is for rows that the stream found it could not bring up to date.
 	Again Purpose = "again"
 	// Settle finds out which shards hold keys that met on the target.
@@ -86,7 +88,7 @@ const JobRank = 2
 // Rank orders the queue, lowest first: small requests, bulk ones, then jobs.
 func (c *Chunk) Rank() int {
 	switch {
-	case c.Purpose == Copy:
+	case c.Purpose == Copy || c.Purpose == Repair:
 		return JobRank
 	case len(c.Entries) > 100:
 		return 1

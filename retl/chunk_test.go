@@ -66,7 +66,7 @@ func TestChunksOf(t *testing.T) {
 		var got []int
 		for _, chunk := range ChunksOf(Chunk{Job: 7}, newTable(itemsName), 'D', keys) {
 			got = append(got, len(chunk.Entries))
-			if chunk.Job != 7 || chunk.Table != itemsName || chunk.Shape != "`id`k" || chunk.Entries[0].Type != 'D' {
+			if chunk.Job != 7 || chunk.Table != itemsName || chunk.Shape != `"id" 10 0 0  [];` || chunk.Entries[0].Type != 'D' {
 				t.Errorf("a chunk has job %d, table %s, shape %s and type %c", chunk.Job, chunk.Table, chunk.Shape, chunk.Entries[0].Type)
 			}
 		}

@@ -67,6 +67,7 @@ type Door struct {
 	// open are the look-ups that have yet to enter the stream, entering those
 	// in the batch being committed, and held those whose rows are being written.
 	open, entering, held []*lookUp
+	watches              []*watch
 	// flushes wait for their mark, and flushed for the commit after it.
 	flushes map[string]chan struct{}
 	flushed []chan struct{}

@@ -10,6 +10,7 @@ import (
 	"github.com/jmoiron/sqlx"
 
 	"github.com/freedoor/freedoor/internal/change"
+	"github.com/freedoor/freedoor/internal/fault"
 	"github.com/freedoor/freedoor/internal/lookup"
 	"github.com/freedoor/freedoor/internal/mysqlconn"
 	"github.com/freedoor/freedoor/internal/sink"
@@ -20,6 +21,8 @@ var (
 	ErrClosed = errors.New("the stream is not following its source")
 	// ErrNoTable says that a table has been dropped or renamed.
 	ErrNoTable = errors.New("the table is no longer in the source")
+	// ErrRedefined says that a table has another definition than the caller's.
+	ErrRedefined = errors.New("a table has just changed")
 )
 
 // flushSlot is the row of retl_watermark for marks that belong to no window.
@@ -142,6 +145,25 @@ func (d *Door) Flush(ctx context.Context) error {
 		return err
 	}
 	return d.await(ctx, flushed)
+}
+
+// Blame makes a fault of a server's refusal of a statement on a table, unless it
+// came of DDL that the stream had yet to reach.
+func (d *Door) Blame(ctx context.Context, table *change.Table, err error, cure string) error {
+	if !mysqlconn.Refused(err) {
+		return err
+	}
+	if err := d.Flush(ctx); err != nil {
+		return err
+	}
+	if now, _ := d.Table(table.Name); now.Source != table {
+		return ErrRedefined
+	}
+	err = mysqlconn.Explain(err, cure)
+	if f, ok := errors.AsType[*fault.Fault](err); ok {
+		f.In(table.Name)
+	}
+	return err
 }
 
 func (d *Door) await(ctx context.Context, event chan struct{}) error {

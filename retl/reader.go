@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/jmoiron/sqlx"
@@ -29,14 +28,10 @@ func (s *sizes) rowsThatFit(table *change.Table) int {
 	if average, ok := s.average[table.Name]; ok {
 		return max(readBytes/average, 1)
 	}
-	if slices.ContainsFunc(table.Columns, unbounded) {
+	if slices.ContainsFunc(table.Columns, func(c change.Column) bool { return c.Unbounded() }) {
 		return 32
 	}
 	return 1000
-}
-
-func unbounded(c change.Column) bool {
-	return c.Kind() == change.JSON || strings.HasSuffix(c.Type, "blob") || strings.HasSuffix(c.Type, "text")
 }
 
 func (s *sizes) learn(table *change.Table, rows, size int) {
@@ -53,7 +48,7 @@ func (s *sizes) learn(table *change.Table, rows, size int) {
 // readKeys reads as many of the keys as fit, from the first on. For each of
 // those it returns the stored key that it names or, if none, the key itself.
 func (d *Door) readKeys(ctx context.Context, source sqlx.QueryerContext, table *change.Table, keys []change.Key) (*rowSet, []change.Key, error) {
-	reader := lookup.New(table, table, "")
+	reader := lookup.New(table, table)
 	set, named := newRowSet(len(keys)), make([]change.Key, 0, len(keys))
 	for total := 0; len(named) < len(keys) && total < readBytes; {
 		list := reader.FirstList(keys[len(named):])

@@ -56,7 +56,7 @@ func (s Shard) holds(ctx context.Context, of *change.Table, keys []change.Key) (
 	if slices.ContainsFunc(of.Columns, func(c change.Column) bool { return s.Source.ColumnIndex(c.Name) < 0 }) {
 		return nil, nil // it has another key, and the sink takes none of its rows
 	}
-	reader := lookup.New(of, s.Source, "")
+	reader := lookup.New(of, s.Source)
 	for list := range reader.Lists(keys) {
 		found, err := reader.Keys(ctx, s.Door.Source, reader.In(list...))
 		if err != nil {

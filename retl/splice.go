@@ -83,6 +83,13 @@ func (d *Door) note(changes []change.Change) {
 			l.note(c)
 		}
 	}
+	for _, w := range d.watches {
+		if d.tables[changes[0].Table.Name].Into == w.into {
+			for _, c := range changes {
+				w.note(c)
+			}
+		}
+	}
 }
 
 func (d *Door) seeMarks(changes []change.Change) {

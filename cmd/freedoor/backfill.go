@@ -22,11 +22,10 @@ func backfillCommand() *cobra.Command {
 			if dryRun {
 				return printPlan(cmd, &o, patterns)
 			}
-			_, err := o.submit(cmd, "/v1/backfills", patterns)
-			return err
+			return start(cmd, &o.starting, "/v1/backfills", o.body(patterns))
 		},
 	}
-	cmd.Flags().StringVar((*string)(&o.request.Method), "method", "", "buffer (default): a row in retl_buffer for each key; range: read key ranges, which is faster")
+	cmd.Flags().StringVar((*string)(&o.Method), "method", "", "buffer (default): a row in retl_buffer for each key; range: read key ranges, which is faster")
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "print the plan, as SQL that a DBA can run, and start nothing")
 	o.bind(cmd)
 	return cmd

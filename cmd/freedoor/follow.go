@@ -23,12 +23,9 @@ type display interface {
 	close()
 }
 
-// follow shows a job until it ends, and returns an error unless it is done.
-// Ctrl-C ends the following, not the job.
-func (r *remote) follow(cmd *cobra.Command, j job.Job, detach bool) (job.Job, error) {
-	if detach {
-		return j, r.printJob(cmd, j, false)
-	}
+// follow shows a job until it ends, and returns an error unless it is done and
+// has left no differences. Ctrl-C ends the following, not the job.
+func (r *remote) follow(cmd *cobra.Command, j job.Job, report string) error {
 	var d display = &lines{out: cmd.OutOrStdout()}
 	if r.json {
 		d = &lines{out: io.Discard}
@@ -38,18 +35,23 @@ func (r *remote) follow(cmd *cobra.Command, j job.Job, detach bool) (job.Job, er
 	j, err := r.poll(cmd, j, d)
 	if d.close(); cmd.Context().Err() != nil {
 		fmt.Fprintf(cmd.ErrOrStderr(), "\nDetached. Job %d goes on: `freedoor jobs watch %[1]d` follows it, and `freedoor jobs cancel %[1]d` ends it.\n", j.ID)
-		return j, nil
+		return nil
+	}
+	if err == nil && j.Findings != nil {
+		err = r.presentFindings(cmd, j, report)
 	}
 	if err == nil {
 		err = r.printJob(cmd, j, false)
 	}
 	switch {
-	case err != nil || j.State == job.Done:
-		return j, err
+	case err != nil:
+		return err
 	case j.State == job.Failed:
-		return j, fmt.Errorf("job %d failed: %s", j.ID, j.Error)
+		return fmt.Errorf("job %d failed: %s", j.ID, j.Error)
+	case j.State != job.Done:
+		return fmt.Errorf("job %d was %s", j.ID, j.State)
 	default:
-		return j, fmt.Errorf("job %d was %s", j.ID, j.State)
+		return remaining(j)
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -39,7 +40,7 @@ func jobsCommand() *cobra.Command {
 	r.bind(cmd)
 	p.bind(cmd)
 	cmd.Flags().StringVar(&state, "state", "", "only those in this state")
-	cmd.AddCommand(watchCommand(), paceCommand(),
+	cmd.AddCommand(watchCommand(), paceCommand(), differencesCommand(), reportCommand(), repairCommand(),
 		steerCommand("pause", "Pause a job"), steerCommand("resume", "Resume a job that is paused or has failed"), steerCommand("cancel", "End a job for good"))
 	return cmd
 }
@@ -70,7 +71,7 @@ func watchCommand() *cobra.Command {
 	return jobCommand("watch", "Follow a job to its end", &r, func(cmd *cobra.Command, path string) error {
 		j, err := client.Get[job.Job](cmd.Context(), r.Client, path)
 		if err == nil {
-			_, err = r.follow(cmd, j, false)
+			err = r.follow(cmd, j, "")
 		}
 		return err
 	})
@@ -109,8 +110,8 @@ func (r *remote) printJob(cmd *cobra.Command, j job.Job, everyTable bool) error 
 	}
 	rows := [][]string{{"SOURCE", "TABLE", "INTO", "STATE", "ROWS", ""}}
 	for _, t := range j.Tables {
-		if everyTable || t.Note != "" {
-			rows = append(rows, []string{t.Source, t.Table, t.Into, string(t.State), fmt.Sprintf("%d of %d", t.RowsDone, t.RowsTotal), t.Note})
+		if everyTable || t.Note != "" || t.Findings != nil && t.Differences.Total() > 0 {
+			rows = append(rows, []string{t.Source, t.Table, t.Into, string(t.State), fmt.Sprintf("%d of %d", t.RowsDone, t.RowsTotal), strings.TrimSpace(findingsOf(t.Findings) + " " + t.Note)})
 		}
 	}
 	if len(rows) > 1 {
@@ -129,11 +130,23 @@ func lineOf(j job.Job) string {
 	return printable(fmt.Sprintf("%s %d is %s: %s", j.Kind, j.ID, j.State, progressOf(j)))
 }
 
-func progressOf(j job.Job) string {
-	if j.State == job.Done {
-		return fmt.Sprintf("%d rows of %d tables in %s", j.RowsDone, len(j.Tables), j.FinishedAt.Sub(*j.StartedAt).Round(100*time.Millisecond))
+func findingsOf(f *job.Findings) string {
+	switch {
+	case f == nil:
+		return ""
+	case f.Differences.Total() == 0:
+		return "(no differences)"
+	default:
+		return fmt.Sprintf("(%d missing, %d extra, %d changed; %d repaired)", f.Differences.Missing, f.Differences.Extra, f.Differences.Changed, f.Repaired)
 	}
+}
+
+func progressOf(j job.Job) string {
 	text := fmt.Sprintf("%d of about %d rows", j.RowsDone, j.RowsTotal)
+	if j.State == job.Done {
+		text = fmt.Sprintf("%d rows of %d tables in %s", j.RowsDone, len(j.Tables), j.FinishedAt.Sub(*j.StartedAt).Round(100*time.Millisecond))
+	}
+	text = strings.TrimSpace(text + " " + findingsOf(j.Findings))
 	if j.SecondsLeft != nil {
 		text += fmt.Sprintf(", %.0f rows/s, %s left", j.RowsPerSecond, time.Duration(*j.SecondsLeft)*time.Second)
 	}

@@ -3,6 +3,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
@@ -14,13 +15,17 @@ import (
 	"github.com/freedoor/freedoor"
 )
 
-const exitError = 2
+// The exit codes beside 0.
+const exitDifferences, exitError = 1, 2
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 	if err := rootCommand().ExecuteContext(ctx); err != nil {
 		fmt.Fprintln(os.Stderr, "freedoor:", printableLines(err.Error()))
+		if errors.Is(err, errDifferences) {
+			os.Exit(exitDifferences)
+		}
 		os.Exit(exitError)
 	}
 }
@@ -36,7 +41,7 @@ func rootCommand() *cobra.Command {
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
 	root.AddCommand(runCommand(), doctorCommand(), schemaCommand(), statusCommand(), waitCommand(), rejectsCommand(),
-		backfillCommand(), requestCommand(), jobsCommand())
+		backfillCommand(), requestCommand(), verifyCommand(), recoverCommand(), jobsCommand(), schedulesCommand())
 	return root
 }
 

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"net/http"
 
 	"github.com/spf13/cobra"
@@ -9,24 +10,20 @@ import (
 	"github.com/freedoor/freedoor/internal/job"
 )
 
-// order is the flags of a command that makes a job.
+// order is the flags of a command that makes a job for some tables.
 type order struct {
-	remote
-	request job.Request
-	key     string
-	detach  bool
+	job.Request
+	starting
 }
 
 func (o *order) bind(cmd *cobra.Command) {
 	f := cmd.Flags()
 	f.SortFlags = false
-	f.StringVar(&o.request.Schema, "schema", "", "every table of this schema, in place of patterns")
-	f.StringVar(&o.request.Source, "source", "", "only this source of the pipeline")
-	f.StringVar(&o.request.Where, "where", "", "only the rows that meet this SQL expression; TIMESTAMPs are in UTC")
-	bindPace(cmd, &o.request.Pace)
-	f.StringVar(&o.key, "idempotency-key", "", "return the job that this key has made, if it has made one")
-	f.BoolVar(&o.detach, "detach", false, "return once the job is queued")
-	o.remote.bind(cmd)
+	f.StringVar(&o.Schema, "schema", "", "every table of this schema, in place of patterns")
+	f.StringVar(&o.Source, "source", "", "only this source of the pipeline")
+	f.StringVar(&o.Where, "where", "", "only the rows that meet this SQL expression; TIMESTAMPs are in UTC")
+	bindPace(cmd, &o.Pace)
+	o.starting.bind(cmd)
 }
 
 func bindPace(cmd *cobra.Command, pace *job.Pace) {
@@ -38,19 +35,46 @@ func bindPace(cmd *cobra.Command, pace *job.Pace) {
 }
 
 func (o *order) body(patterns []string) job.Request {
-	o.request.Pipeline, o.request.Tables = o.pipeline, patterns
-	return o.request
+	o.Pipeline, o.Tables = o.pipeline, patterns
+	return o.Request
 }
 
-// submit makes a job and, unless told to detach, follows it to its end.
-func (o *order) submit(cmd *cobra.Command, path string, patterns []string) (job.Job, error) {
+// starting is the flags of any command that sets a job going.
+type starting struct {
+	remote
+	key    string
+	detach bool
+	// report is where the report of a verification goes, if anywhere.
+	report string
+}
+
+func (s *starting) bind(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&s.key, "idempotency-key", "", "return the job that this key has made, if it has made one")
+	cmd.Flags().BoolVar(&s.detach, "detach", false, "return once the job is queued")
+	s.remote.bind(cmd)
+}
+
+// start posts a body and, unless told to detach, follows the job to its end.
+func start[Body any](cmd *cobra.Command, s *starting, path string, body Body) error {
+	if s.report != "" {
+		if s.detach {
+			return errors.New("--report needs the job's end: leave out --detach, or use `freedoor jobs report` later")
+		}
+		if err := checkReport(s.report); err != nil {
+			return err
+		}
+	}
 	header := http.Header{}
-	if o.key != "" {
-		header.Set("Idempotency-Key", o.key)
+	if s.key != "" {
+		header.Set("Idempotency-Key", s.key)
 	}
-	j, err := client.Send[job.Job](cmd.Context(), o.Client, http.MethodPost, path, header, o.body(patterns))
-	if err != nil {
-		return j, err
+	j, err := client.Send[job.Job](cmd.Context(), s.Client, http.MethodPost, path, header, body)
+	switch {
+	case err != nil:
+		return err
+	case s.detach:
+		return s.printJob(cmd, j, false)
+	default:
+		return s.follow(cmd, j, s.report)
 	}
-	return o.follow(cmd, j, o.detach)
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/freedoor/freedoor/internal/doctor"
 	"github.com/freedoor/freedoor/internal/pipeline"
 	"github.com/freedoor/freedoor/internal/runner"
+	"github.com/freedoor/freedoor/internal/schedule"
 	"github.com/freedoor/freedoor/internal/state"
 )
 
@@ -71,15 +72,17 @@ func run(ctx context.Context, cfg *config.Config, backfill bool, stderr io.Write
 	log := slog.New(slog.NewTextHandler(stderr, nil))
 	pipelines := pipeline.NewSet(cfg.Pipelines, store, log)
 	jobs := runner.New(pipelines, store, log)
+	schedules := &schedule.Scheduler{Schedules: cfg.Schedules, Store: store, Wake: jobs.Wake, Log: log}
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { pipelines.Run(ctx); return nil })
 	group.Go(func() error { jobs.Run(ctx); return nil })
+	group.Go(func() error { schedules.Run(ctx); return nil })
 	if backfill {
 		group.Go(func() error { jobs.BackfillOnce(ctx); return nil })
 	}
 	group.Go(func() error {
 		log.Info("serving the REST API", "address", "http://"+listener.Addr().String())
-		return serve(ctx, listener, httpapi.Service{Pipelines: pipelines, Store: store, Jobs: jobs, Token: cfg.Token}.Handler())
+		return serve(ctx, listener, httpapi.Service{Pipelines: pipelines, Store: store, Jobs: jobs, Schedules: schedules, Token: cfg.Token}.Handler())
 	})
 	defer log.Info("ended")
 	return group.Wait()

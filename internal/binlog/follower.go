@@ -88,33 +88,46 @@ type transaction struct {
 // Resume returns a follower that goes on from a checkpoint, for the tables that
 // follows accepts.
 func Resume(ctx context.Context, source *Source, store Store, follows func(change.TableName) bool, from change.Checkpoint) (*Follower, error) {
-	f, _, err := newFollower(ctx, source, store, follows, from)
-	return f, err
-}
-
-// Begin returns a follower with a new history. It refuses a position at which
-// the definition of a followed table cannot be known.
-func Begin(ctx context.Context, source *Source, store Store, follows func(change.TableName) bool, from change.Position) (*Follower, error) {
-	if _, err := store.Rewind(ctx, -1); err != nil {
+	stored, err := store.Rewind(ctx, from.Version)
+	if err != nil {
 		return nil, err
 	}
-	f, changed, err := newFollower(ctx, source, store, follows, change.Checkpoint{Position: from})
+	f, _, err := newFollower(ctx, source, store, follows, from, stored)
+	return f, err
+}
+
+// Begin returns a follower at any position, which takes the tables' definitions
+// afresh. It refuses a position at which one of them cannot be known. The history
+// up to the checkpoint that is given up, if there is one, stays as it is, so that
+// remains good until the follower's own is saved.
+func Begin(ctx context.Context, source *Source, store Store, follows func(change.TableName) bool, at change.Position, old *change.Checkpoint) (*Follower, error) {
+	from := change.Checkpoint{Position: at}
+	if old != nil {
+		from.Version = old.Version + 1
+	}
+	stored, err := store.Rewind(ctx, from.Version-1)
+	for i, d := range stored {
+		stored[i] = Definition{Name: d.Name}
+	}
+	if err == nil {
+		err = store.Define(ctx, from.Version, at, stored)
+	}
+	if err != nil {
+		return nil, err
+	}
+	f, changed, err := newFollower(ctx, source, store, follows, from, nil)
 	if err == nil && len(changed) > 0 {
 		return nil, fault.New("start after that change, from a newer dump, or leave start out and backfill",
-			"it was altered after %s, so its definition at that position is unknown", from).In(changed[0])
+			"it was altered after %s, so its definition at that position is unknown", at).In(changed[0])
 	}
 	return f, err
 }
 
-func newFollower(ctx context.Context, source *Source, store Store, follows func(change.TableName) bool, from change.Checkpoint) (*Follower, []change.TableName, error) {
+func newFollower(ctx context.Context, source *Source, store Store, follows func(change.TableName) bool, from change.Checkpoint, stored []Definition) (*Follower, []change.TableName, error) {
 	if err := source.check(ctx, from.Position); err != nil {
 		return nil, nil, err
 	}
 	f := &Follower{source: source, store: store, history: newHistory(source, follows), layouts: map[change.TableName]*layout{}, at: from}
-	stored, err := store.Rewind(ctx, from.Version)
-	if err != nil {
-		return nil, nil, err
-	}
 	f.history.put(stored...)
 	schemas, err := f.history.adoptSchemas(ctx)
 	if err != nil {
@@ -130,6 +143,9 @@ func newFollower(ctx context.Context, source *Source, store Store, follows func(
 	}
 	return f, changed, store.Define(ctx, from.Version, from.Position, append(schemas, tables...))
 }
+
+// Checkpoint returns the starting point. Call it before Run.
+func (f *Follower) Checkpoint() change.Checkpoint { return f.at }
 
 // Tables returns the followed tables at the starting position. Call it before Run.
 func (f *Follower) Tables() []*change.Table {

@@ -77,3 +77,13 @@ func (c *Column) Kind() Kind {
 		return Binary
 	}
 }
+
+// Unbounded reports whether the column's values may be of any size.
+func (c *Column) Unbounded() bool {
+	switch c.Kind() {
+	case Text, Binary:
+		return c.Length == 0 && c.Type != "uuid" && c.Type != "inet4" && c.Type != "inet6"
+	default:
+		return c.Kind() == JSON
+	}
+}

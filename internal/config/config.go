@@ -20,6 +20,7 @@ type Config struct {
 	// State is the server that keeps freedoor's own tables.
 	State     endpoint.Endpoint
 	Pipelines []Pipeline
+	Schedules []Schedule
 }
 
 // Pipeline copies tables from its sources into one target.

@@ -55,12 +55,18 @@ func readConfig(root *node) (*Config, error) {
 		"sources":   named(&s.sources, readSource),
 		"targets":   named(&s.targets, readTarget),
 		"pipelines": later,
+		"schedules": later,
 	}, "sources", "targets", "pipelines")
 	if err != nil {
 		return nil, err
 	}
 	if c.Pipelines, err = readPipelines(root.get("pipelines"), s); err != nil {
 		return nil, err
+	}
+	if schedules := root.get("schedules"); schedules != nil {
+		if c.Schedules, err = readSchedules(schedules, c.Pipelines); err != nil {
+			return nil, err
+		}
 	}
 	if root.get("state") == nil {
 		if len(s.targets) != 1 {

@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -12,7 +13,8 @@ type Kind string
 
 // The kinds.
 const (
-	Backfill Kind = "backfill"
+	Backfill     Kind = "backfill"
+	Verification Kind = "verification"
 )
 
 // State is how far a job, or one of its tables, has come.
@@ -38,7 +40,7 @@ type Job struct {
 	Pipeline string  `json:"pipeline"`
 	State    State   `json:"state" enum:"queued,running,paused,done,failed,cancelled"`
 	Waiting  string  `json:"waiting,omitempty" doc:"Why a running job is not at work."`
-	Error    string  `json:"error,omitempty"`
+	Error    string  `json:"error,omitempty" doc:"Why it failed or, if it is done, what it left undone."`
 	Request  Request `json:"request"`
 
 	RowsDone      int64   `json:"rows_done"`
@@ -46,6 +48,9 @@ type Job struct {
 	RowsPerSecond float64 `json:"rows_per_second"`
 	SecondsLeft   *int64  `json:"seconds_left,omitempty"`
 	Tables        []Table `json:"tables"`
+	// Findings is nil unless the job is a verification.
+	*Findings
+	Spans
 
 	CreatedAt  time.Time  `json:"created_at"`
 	StartedAt  *time.Time `json:"started_at,omitempty"`
@@ -54,6 +59,22 @@ type Job struct {
 	// Tag is the TABLE_ID of the job's rows in retl_buffer.
 	Tag int `json:"-"`
 }
+
+// Spans are the parts of the sources' binlogs that a verification concerns.
+type Spans struct {
+	Positions []Span `json:"positions,omitempty" doc:"Where the target stood when the comparing began and ended."`
+	Gaps      []Span `json:"gaps,omitempty" doc:"What a recovery gave up."`
+}
+
+// Span is a part of a source's binlog. To is nil until it is known.
+type Span struct {
+	Source string           `json:"source"`
+	From   change.Position  `json:"from"`
+	To     *change.Position `json:"to,omitempty"`
+}
+
+// NoteDropped is the note of a table that vanished.
+const NoteDropped = "was dropped or renamed before it was done"
 
 // Table is one source table's part of a job.
 type Table struct {
@@ -65,6 +86,7 @@ type Table struct {
 	Note      string `json:"note,omitempty" doc:"Such as why the method is not the one that was asked for."`
 	RowsDone  int64  `json:"rows_done"`
 	RowsTotal int64  `json:"rows_total"`
+	*Findings
 
 	Name change.TableName `json:"-"`
 	Walk Walk             `json:"-"`
@@ -82,6 +104,9 @@ type Walk struct {
 
 // Sum fills in the job's figures from those of its tables.
 func (j *Job) Sum() {
+	if j.Kind == Verification {
+		j.Findings = &Findings{}
+	}
 	for i := range j.Tables {
 		t := &j.Tables[i]
 		if t.Method == Buffer { // keys that a restart replays are looked up twice
@@ -91,6 +116,10 @@ func (j *Job) Sum() {
 			t.RowsTotal = t.RowsDone
 		}
 		j.RowsDone, j.RowsTotal = j.RowsDone+t.RowsDone, j.RowsTotal+t.RowsTotal
+		if j.Findings != nil {
+			t.Findings = cmp.Or(t.Findings, &Findings{})
+			j.add(t.Findings)
+		}
 	}
 	if j.State != Running {
 		j.Waiting, j.RowsPerSecond = "", 0

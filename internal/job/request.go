@@ -56,12 +56,17 @@ type Request struct {
 	Selection
 	Pace
 	Method Method `json:"method,omitempty"`
+	Repair bool   `json:"repair,omitempty"`
+	Mending
 }
 
 // Check returns what is wrong with a request, as far as that shows without a server.
 func (r Request) Check() error {
 	if r.Method != "" && r.Method != Buffer && r.Method != Range {
 		return fmt.Errorf("method is %.20q: use buffer or range", r.Method)
+	}
+	if r.MaxDeletes != nil && *r.MaxDeletes < 0 {
+		return errors.New("max_deletes cannot be negative: give the most rows that may be deleted, or 0 for none")
 	}
 	if _, err := r.Patterns(); err != nil {
 		return err

@@ -27,12 +27,14 @@ type Table struct {
 }
 
 // New returns a reader of stored that gives rows of as. That is the same table,
-// or one whose columns stored has by the same names. filter, if not empty, is a
-// condition that every row must meet.
-func New(as, stored *change.Table, filter string) *Table {
+// or one whose columns stored has by the same names. Every row must meet
+// those of the filters that are not empty.
+func New(as, stored *change.Table, filters ...string) *Table {
 	from := " FROM " + stored.Name.Quoted() + " FORCE INDEX (PRIMARY) WHERE "
-	if filter != "" {
-		from += "(" + filter + ") AND "
+	for _, filter := range filters {
+		if filter != "" {
+			from += "(" + filter + ") AND "
+		}
 	}
 	return &Table{Index: pkresolver.NewIndex(as, stored), as: as, stored: stored, from: from}
 }

@@ -5,6 +5,9 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/jmoiron/sqlx"
+
+	"github.com/freedoor/freedoor/internal/fault"
 	"github.com/freedoor/freedoor/retl"
 )
 
@@ -12,6 +15,31 @@ import (
 
 // Streams returns a stream for each source, in the configuration's order.
 func (p *Pipeline) Streams() []*Stream { return p.streams }
+
+// Stream returns the stream of a source that a job has on record.
+func (p *Pipeline) Stream(source string) (*Stream, error) {
+	for _, s := range p.streams {
+		if s.Name() == source {
+			return s, nil
+		}
+	}
+	return nil, fault.New("put it back, or start a new job", "the pipeline no longer has the source %s", source)
+}
+
+// Reader returns connections on which jobs read the target.
+func (p *Pipeline) Reader() *sqlx.DB { return p.reader }
+
+// AwaitJob returns when a job has no chunk left in any stream's queue.
+func (p *Pipeline) AwaitJob(ctx context.Context, job int64) error {
+	for range 2 { // a settled key may be asked for from a stream that was waited for already
+		for _, s := range p.streams {
+			if err := s.AwaitChunks(ctx, job, 0, func() error { return nil }); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
 
 // Name is that of the stream's source.
 func (s *Stream) Name() string { return s.source.Name }

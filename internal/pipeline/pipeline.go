@@ -10,7 +10,10 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/jmoiron/sqlx"
+
 	"github.com/freedoor/freedoor/internal/config"
+	"github.com/freedoor/freedoor/internal/mysqlconn"
 	"github.com/freedoor/freedoor/internal/route"
 	"github.com/freedoor/freedoor/internal/sink"
 	"github.com/freedoor/freedoor/internal/state"
@@ -22,7 +25,9 @@ type Pipeline struct {
 	config.Pipeline
 	store   *state.Store
 	streams []*Stream
-	feeds   sink.Feeds
+	// reader is apart from the streams' connections to the target, so that no job keeps a live change waiting for one.
+	reader *sqlx.DB
+	feeds  sink.Feeds
 }
 
 // Set is a process's pipelines.
@@ -32,7 +37,7 @@ type Set []*Pipeline
 func NewSet(configs []config.Pipeline, store *state.Store, log *slog.Logger) Set {
 	var set Set
 	for _, c := range configs {
-		p := &Pipeline{Pipeline: c, store: store, feeds: sink.Feeds{Router: c.Router}}
+		p := &Pipeline{Pipeline: c, store: store, feeds: sink.Feeds{Router: c.Router}, reader: mysqlconn.Open(c.To.Endpoint, jobConnections)}
 		for _, source := range c.From {
 			var neighbours []*route.Router
 			for _, other := range configs {
@@ -51,6 +56,7 @@ func NewSet(configs []config.Pipeline, store *state.Store, log *slog.Logger) Set
 func (set Set) Run(ctx context.Context) {
 	var streams sync.WaitGroup
 	for _, p := range set {
+		defer p.reader.Close()
 		for _, s := range p.streams {
 			streams.Go(func() { s.run(ctx) })
 		}

@@ -42,6 +42,13 @@ func (p *progress) resuming(at change.Position) {
 	p.at = at
 }
 
+// leapt leaves behind whatever stopped the stream at its old position.
+func (p *progress) leapt(at change.Position) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.at, p.err, p.asOf, p.appliedAt, p.oldest = at, nil, time.Now(), time.Now(), time.Time{}
+}
+
 func (p *progress) following(door *retl.Door, at change.Position) {
 	p.mu.Lock()
 	defer p.mu.Unlock()

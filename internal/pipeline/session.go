@@ -10,6 +10,7 @@ import (
 
 	"github.com/freedoor/freedoor/internal/binlog"
 	"github.com/freedoor/freedoor/internal/change"
+	"github.com/freedoor/freedoor/internal/config"
 	"github.com/freedoor/freedoor/internal/mysqlconn"
 	"github.com/freedoor/freedoor/internal/state"
 	"github.com/freedoor/freedoor/retl"
@@ -21,10 +22,13 @@ const provenAfter = 3 * time.Second
 // session runs the stream from its saved checkpoint until anything fails. Nothing
 // in memory outlives it, so a lost connection takes the same path as kill -9.
 func (s *Stream) session(ctx context.Context) error {
-	follower, from, err := s.open(ctx)
+	ctx, interrupt := context.WithCancel(ctx)
+	defer interrupt()
+	follower, err := s.open(ctx, s.leaps.sessionBegins(interrupt))
 	if err != nil {
 		return err
 	}
+	from := follower.Checkpoint()
 	marker := sha256.Sum256([]byte(s.name.String() + "@" + s.pipeline.To.Endpoint.Addr))
 	door := retl.New(retl.Config{
 		Source: s.db, Marker: hex.EncodeToString(marker[:12]), Store: s.store, Sink: s.sink, Log: s.log,
@@ -49,31 +53,40 @@ func (s *Stream) session(ctx context.Context) error {
 	return group.Wait()
 }
 
-// open claims the target, and returns a follower at the checkpoint found there.
-func (s *Stream) open(ctx context.Context) (*binlog.Follower, change.Checkpoint, error) {
-	var none change.Checkpoint
+// open claims the target, and returns a follower at the checkpoint found there
+// or, if there is an order to leap, at the present.
+func (s *Stream) open(ctx context.Context, leap chan<- change.Position) (*binlog.Follower, error) {
 	source, err := s.connect(ctx)
 	if err != nil {
-		return nil, none, err
+		return nil, err
 	}
 	saved, err := s.sink.Claim(ctx)
 	if err != nil {
-		return nil, none, err
+		return nil, err
 	}
-	if saved != nil {
+	if saved != nil && leap == nil {
 		s.progress.resuming(saved.Position)
-		follower, err := binlog.Resume(ctx, source, s.store, s.follows(), *saved)
-		return follower, *saved, err
+		return binlog.Resume(ctx, source, s.store, s.follows(), *saved)
 	}
-	first, err := s.firstPosition(ctx, source)
+	start := s.source.Start
+	if leap != nil {
+		start = config.Start{}
+	}
+	at, err := locate(ctx, source, start)
 	if err != nil {
-		return nil, none, err
+		return nil, err
 	}
-	follower, err := s.begin(ctx, source, first)
-	if err == nil {
-		s.log.Info("first start: changes are copied from here on, and rows that exist already need a backfill", "position", first)
+	follower, err := s.begin(ctx, source, at, saved)
+	switch {
+	case err != nil:
+	case leap != nil:
+		s.leaps.settle(leap)
+		s.progress.leapt(at)
+		leap <- at
+	default:
+		s.log.Info("first start: changes are copied from here on, and rows that exist already need a backfill", "position", at)
 	}
-	return follower, change.Checkpoint{Position: first}, err
+	return follower, err
 }
 
 func (s *Stream) connect(ctx context.Context) (*binlog.Source, error) {
@@ -89,8 +102,8 @@ func (s *Stream) connect(ctx context.Context) (*binlog.Source, error) {
 	return source, state.Install(ctx, s.db, state.Source)
 }
 
-func (s *Stream) firstPosition(ctx context.Context, source *binlog.Source) (change.Position, error) {
-	switch start := s.source.Start; {
+func locate(ctx context.Context, source *binlog.Source, start config.Start) (change.Position, error) {
+	switch {
 	case start.GTID != "":
 		return source.AtGTID(ctx, start.GTID)
 	case start.File != "":
@@ -102,9 +115,9 @@ func (s *Stream) firstPosition(ctx context.Context, source *binlog.Source) (chan
 	}
 }
 
-// begin starts a new schema history at a position, and saves the position.
-func (s *Stream) begin(ctx context.Context, source *binlog.Source, at change.Position) (*binlog.Follower, error) {
-	follower, err := binlog.Begin(ctx, source, s.store, s.follows(), at)
+// begin takes the tables' definitions afresh at a position, and saves it.
+func (s *Stream) begin(ctx context.Context, source *binlog.Source, at change.Position, old *change.Checkpoint) (*binlog.Follower, error) {
+	follower, err := binlog.Begin(ctx, source, s.store, s.follows(), at, old)
 	if err != nil {
 		return nil, err
 	}
@@ -113,5 +126,5 @@ func (s *Stream) begin(ctx context.Context, source *binlog.Source, at change.Pos
 		return nil, err
 	}
 	defer tx.Rollback()
-	return follower, tx.Commit(ctx, &change.Checkpoint{Position: at})
+	return follower, tx.Commit(ctx, new(follower.Checkpoint()))
 }

@@ -40,6 +40,7 @@ type Stream struct {
 	log        *slog.Logger
 
 	progress progress
+	leaps    leaps
 	// retry cuts a pause short.
 	retry chan struct{}
 
@@ -77,7 +78,7 @@ func (s *Stream) run(ctx context.Context) {
 		switch {
 		case ctx.Err() != nil:
 			return
-		case errors.Is(err, errNarrow):
+		case errors.Is(err, errNarrow) || errors.Is(err, context.Canceled): // the latter for a leap
 			s.progress.ended(nil)
 			continue
 		case errors.Is(err, sink.ErrFenced):

@@ -3,7 +3,6 @@ package runner
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"golang.org/x/sync/errgroup"
 
@@ -11,36 +10,60 @@ import (
 	"github.com/freedoor/freedoor/internal/change"
 	"github.com/freedoor/freedoor/internal/fault"
 	"github.com/freedoor/freedoor/internal/job"
-	"github.com/freedoor/freedoor/internal/pipeline"
 	"github.com/freedoor/freedoor/internal/state"
+	"github.com/freedoor/freedoor/internal/verify"
 	"github.com/freedoor/freedoor/internal/where"
 	"github.com/freedoor/freedoor/retl"
 )
 
-// attempt takes a job from where it stands to its end.
-func (w *work) attempt(ctx context.Context) error {
-	j, err := w.store.Job(ctx, w.id)
+// attempt takes a job from where it stands to its end. It returns what a job
+// that is done has left undone, if anything.
+func (w *work) attempt(ctx context.Context) (undone string, err error) {
+	j, err := w.load(ctx)
 	if err != nil {
-		return err
+		return "", err
 	}
 	condition, err := where.Parse(j.Request.Where)
 	if err != nil {
-		return job.Refuse(job.ErrInvalid, "%v", err)
-	}
-	for _, t := range j.Tables {
-		if !slices.ContainsFunc(w.pipeline.Streams(), func(s *pipeline.Stream) bool { return s.Name() == t.Source }) {
-			return fault.New("put it back, or start a new job", "the pipeline no longer has the source %s", t.Source)
-		}
+		return "", job.Refuse(job.ErrInvalid, "%v", err)
 	}
 	for _, stream := range w.pipeline.Streams() {
 		if door, err := stream.Door(); err == nil {
 			door.Wake() // for the chunks that a pause left
 		}
 	}
-	if err := w.backfill(ctx, &j, condition.SQL); err != nil {
-		return err
+	if j.Kind == job.Verification {
+		undone, err = w.verify(ctx, &j, condition.SQL)
+	} else {
+		err = w.backfill(ctx, &j, condition.SQL)
 	}
-	return w.conclude(ctx)
+	if err != nil {
+		return "", err
+	}
+	return undone, w.conclude(ctx)
+}
+
+// load returns the job with its tables. Those of a scheduled job or a recovery
+// are chosen only now, since its pipeline may not have been running before.
+func (w *work) load(ctx context.Context) (job.Job, error) {
+	j, err := w.store.Job(ctx, w.id)
+	if err == nil {
+		err = w.leap(ctx, &j)
+	}
+	for i := 0; i < len(j.Tables) && err == nil; i++ {
+		_, err = w.pipeline.Stream(j.Tables[i].Source)
+	}
+	if err != nil || len(j.Tables) > 0 {
+		return j, err
+	}
+	s, err := w.choose(ctx, j.Kind, j.Request)
+	if err == nil {
+		err = w.store.AddTables(ctx, w.id, s.tables)
+	}
+	if err != nil {
+		return j, err
+	}
+	return w.store.Job(ctx, w.id)
 }
 
 func (w *work) backfill(ctx context.Context, j *job.Job, condition string) error {
@@ -53,15 +76,44 @@ func (w *work) backfill(ctx context.Context, j *job.Job, condition string) error
 	return group.Wait()
 }
 
-// conclude waits for the look-ups that the job's own gave rise to, on any
-// source, and fails a job that has left rows behind.
-func (w *work) conclude(ctx context.Context) error {
-	for range 2 { // a settled key may be asked for from a stream that was waited for already
+func (w *work) verify(ctx context.Context, j *job.Job, condition string) (undone string, err error) {
+	// It begins only once the target has what was committed before it, so that
+	// old changes are not all suspects.
+	if len(j.Positions) == 0 {
 		for _, stream := range w.pipeline.Streams() {
-			if err := stream.AwaitChunks(ctx, w.id, 0, func() error { return nil }); err != nil {
-				return err
+			door, err := stream.Door()
+			if err == nil {
+				err = door.Flush(ctx)
 			}
+			if err != nil {
+				return "", err
+			}
+			j.Positions = append(j.Positions, job.Span{Source: stream.Name(), From: stream.Status().Position})
 		}
+		if err := w.store.SaveSpans(ctx, j); err != nil {
+			return "", err
+		}
+	}
+	v := &verify.Verifier{Job: j, Where: condition, Pipeline: w.pipeline, Store: w.store, Pacer: w.pacer}
+	if err := v.Find(ctx); err != nil {
+		return "", err
+	}
+	for i, span := range j.Positions {
+		if stream, err := w.pipeline.Stream(span.Source); err == nil && span.To == nil {
+			j.Positions[i].To = new(stream.Status().Position)
+		}
+	}
+	if err := w.store.SaveSpans(ctx, j); err != nil || !j.Request.Repair {
+		return "", err
+	}
+	return v.Repair(ctx)
+}
+
+// conclude waits for the look-ups that the job's own gave rise to, and fails a
+// job that has left rows behind.
+func (w *work) conclude(ctx context.Context) error {
+	if err := w.pipeline.AwaitJob(ctx, w.id); err != nil {
+		return err
 	}
 	rejects, err := w.store.Rejects(ctx, state.RejectFilter{Job: w.id, Limit: 1})
 	if err != nil || len(rejects) == 0 {

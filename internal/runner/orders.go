@@ -15,7 +15,7 @@ func (r *Runner) Submit(ctx context.Context, order state.Order) (job.Job, error)
 	id, err := r.store.Ordered(ctx, order)
 	if err == nil && id == 0 {
 		var s selection
-		if s, err = r.choose(ctx, order.Request); err == nil {
+		if s, err = r.choose(ctx, order.Kind, order.Request); err == nil {
 			id, err = r.store.CreateJob(ctx, order, s.sources[0].pipeline.Name, s.tables)
 		}
 	}
@@ -41,7 +41,7 @@ type Plan struct {
 
 // Plan works out a backfill, and writes none of it.
 func (r *Runner) Plan(ctx context.Context, request job.Request) (Plan, error) {
-	s, err := r.choose(ctx, request)
+	s, err := r.choose(ctx, job.Backfill, request)
 	if err != nil {
 		return Plan{}, err
 	}
@@ -72,6 +72,11 @@ func (r *Runner) Resume(ctx context.Context, id int64) (job.Job, error) {
 // Cancel ends a job for good. What it has written stays.
 func (r *Runner) Cancel(ctx context.Context, id int64) (job.Job, error) {
 	return r.after(ctx, id, r.store.MoveJob(ctx, id, []job.State{job.Queued, job.Running, job.Paused, job.Failed, job.Cancelled}, job.Cancelled, ""))
+}
+
+// Repair has a verification that is done go on, to mend what it found.
+func (r *Runner) Repair(ctx context.Context, id int64, how job.Mending) (job.Job, error) {
+	return r.after(ctx, id, r.store.OrderRepair(ctx, id, how))
 }
 
 // SetPace changes a job's pace.

@@ -22,3 +22,12 @@ func (r *Runner) purge(ctx context.Context, stream *pipeline.Stream, retention t
 		sleep(ctx, min(max(retention/4, tick), time.Hour))
 	}
 }
+
+// expire keeps verifications' differences within their retention, until ctx ends.
+func (r *Runner) expire(ctx context.Context) {
+	for ; ctx.Err() == nil; sleep(ctx, time.Hour) {
+		if err := r.store.ExpireFindings(ctx); err != nil && ctx.Err() == nil {
+			r.log.Warn("cannot delete old differences", "error", err)
+		}
+	}
+}

@@ -46,6 +46,7 @@ func (r *Runner) Wake() {
 func (r *Runner) Run(ctx context.Context) {
 	var goroutines sync.WaitGroup
 	defer goroutines.Wait()
+	goroutines.Go(func() { r.expire(ctx) })
 	for _, p := range r.pipelines {
 		for i, source := range p.From {
 			if source.BufferRetention > 0 {

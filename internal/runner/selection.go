@@ -84,7 +84,7 @@ type selection struct {
 	where   where.Condition
 }
 
-func (r *Runner) choose(ctx context.Context, request job.Request) (selection, error) {
+func (r *Runner) choose(ctx context.Context, kind job.Kind, request job.Request) (selection, error) {
 	var s selection
 	if err := request.Check(); err != nil {
 		return s, job.Refuse(job.ErrInvalid, "%v", err)
@@ -123,7 +123,9 @@ func (r *Runner) choose(ctx context.Context, request job.Request) (selection, er
 			if err != nil {
 				return s, err
 			}
-			backfill.Choose(&t, m, request.Method)
+			if kind == job.Backfill {
+				backfill.Choose(&t, m, request.Method)
+			}
 			s.tables = append(s.tables, t)
 		}
 	}

@@ -71,8 +71,8 @@ func (r *Runner) start(ctx context.Context, j job.Job, goroutines *sync.WaitGrou
 // run tries the job, from what the state database holds, until it ends.
 func (w *work) run(ctx context.Context) {
 	for ; ctx.Err() == nil; sleep(ctx, retryPause) {
-		err := w.attempt(ctx)
-		end, message := job.Done, ""
+		message, err := w.attempt(ctx)
+		end := job.Done
 		switch {
 		case ctx.Err() != nil:
 			return

@@ -63,8 +63,11 @@ type Mapping struct {
 // meet only under a shard column or disjoint keys, so either implies a merge.
 func NewMapping(table *change.Table, r route.Route, source string) Mapping {
 	r.Merges = r.Merges || r.ShardColumn != "" || r.DisjointKeys
-	return Mapping{Source: table, Route: r, Shard: source + ":" + table.Name.String()}
+	return Mapping{Source: table, Route: r, Shard: ShardName(source, table.Name)}
 }
+
+// ShardName tells a table from those of every other source.
+func ShardName(source string, table change.TableName) string { return source + ":" + table.String() }
 
 // SharesKeys reports whether a key on the target may belong to another source table.
 func (m Mapping) SharesKeys() bool { return m.Merges && m.ShardColumn == "" }

@@ -16,6 +16,9 @@ import (
 // Display returns a value for people and for REST: UTF-8 text, or base64 if the
 // column is binary. It is never written back to a server.
 func Display(c *change.Column, text string) string {
+	if own, isUnfit := strings.CutPrefix(text, unfit); isUnfit && c.Kind() != change.Binary {
+		return own
+	}
 	switch c.Kind() {
 	case change.Binary:
 		return base64.StdEncoding.EncodeToString([]byte(text))

@@ -56,10 +56,14 @@ func (s *Stream) Next(ctx context.Context, except []int64) (*retl.Chunk, error) 
 	} else if err != nil {
 		return nil, err
 	}
-	if err := errors.Join(json.Unmarshal(spec, &c), c.UnpackEntries(entries)); err != nil {
+	if err := unpack(&c, spec, entries); err != nil {
 		return nil, fmt.Errorf("row %d of retl.retl_chunk: %w. Cure: delete that row, and ask for its keys again", c.ID, err)
 	}
 	return &c, nil
+}
+
+func unpack(c *retl.Chunk, spec, entries []byte) error {
+	return errors.Join(json.Unmarshal(spec, c), c.UnpackEntries(entries))
 }
 
 // Finish removes a chunk, records its rejects, and adds rows to its job's progress.

@@ -26,6 +26,8 @@ type Order struct {
 	Request job.Request
 	// Key, if not empty, makes giving the order again harmless.
 	Key string
+	// Gaps are those that a recovery is to make.
+	Gaps []job.Span
 }
 
 func (o Order) fingerprint() []byte {
@@ -65,8 +67,9 @@ func (s *Store) CreateJob(ctx context.Context, o Order, pipeline string, tables 
 func addJob(ctx context.Context, tx *sqlx.Tx, o Order, pipeline string) (int64, error) {
 	// Random, since another installation may follow the same source.
 	tag := retl.HighestJobTag - rand.IntN(math.MaxInt32+retl.HighestJobTag)
-	result, err := tx.ExecContext(ctx, "INSERT INTO retl.retl_job (pipeline, kind, state, request, tag, idempotency_key, fingerprint, waiting, error, created_at)"+
-		" VALUES (?, ?, ?, ?, ?, NULLIF(?, ''), ?, '', '', NOW(6))", pipeline, o.Kind, job.Queued, stored[job.Request]{o.Request}, tag, o.Key, o.fingerprint())
+	result, err := tx.ExecContext(ctx, "INSERT INTO retl.retl_job (pipeline, kind, state, request, tag, idempotency_key, fingerprint, spans, waiting, error, created_at)"+
+		" VALUES (?, ?, ?, ?, ?, NULLIF(?, ''), ?, ?, '', '', NOW(6))",
+		pipeline, o.Kind, job.Queued, stored[job.Request]{o.Request}, tag, o.Key, o.fingerprint(), stored[job.Spans]{job.Spans{Gaps: o.Gaps}})
 	if err != nil {
 		return 0, err
 	}
@@ -79,6 +82,7 @@ type jobRow struct {
 	Kind          job.Kind            `db:"kind"`
 	State         job.State           `db:"state"`
 	Request       stored[job.Request] `db:"request"`
+	Spans         stored[job.Spans]   `db:"spans"`
 	Tag           int                 `db:"tag"`
 	Waiting       string              `db:"waiting"`
 	Error         string              `db:"error"`
@@ -96,7 +100,7 @@ func (s *Store) selectJobs(ctx context.Context, condition string, args ...any) (
 	for i, r := range rows {
 		jobs[i] = job.Job{
 			ID: r.ID, Pipeline: r.Pipeline, Kind: r.Kind, State: r.State, Request: r.Request.value, Tag: r.Tag, Waiting: r.Waiting, Error: r.Error,
-			RowsPerSecond: r.RowsPerSecond, CreatedAt: r.CreatedAt, StartedAt: r.StartedAt, FinishedAt: r.FinishedAt,
+			Spans: r.Spans.value, RowsPerSecond: r.RowsPerSecond, CreatedAt: r.CreatedAt, StartedAt: r.StartedAt, FinishedAt: r.FinishedAt,
 		}
 	}
 	return jobs, err
@@ -185,6 +189,12 @@ func (s *Store) SetPace(ctx context.Context, id int64, change job.PaceChange) er
 		_, err := tx.ExecContext(ctx, "UPDATE retl.retl_job SET request = ? WHERE id = ?", row.Request, id)
 		return err
 	})
+}
+
+// SaveSpans records a job's positions and gaps.
+func (s *Store) SaveSpans(ctx context.Context, j *job.Job) error {
+	_, err := s.db.ExecContext(ctx, "UPDATE retl.retl_job SET spans = ? WHERE id = ?", stored[job.Spans]{j.Spans}, j.ID)
+	return err
 }
 
 // ReportJob records how a running job is getting on.

@@ -14,10 +14,15 @@ import (
 
 const oneJobTable = " WHERE job_id = ? AND source = ? AND table_schema = ? AND table_name = ?"
 
+// AddTables gives a job that was made without them its tables.
+func (s *Store) AddTables(ctx context.Context, id int64, tables []job.Table) error {
+	return mysqlconn.InTx(ctx, s.db, func(tx *sqlx.Tx) error { return addTables(ctx, tx, id, tables) })
+}
+
 func addTables(ctx context.Context, tx *sqlx.Tx, id int64, tables []job.Table) error {
-	in := inserter{to: tx, head: "INSERT INTO retl.retl_job_table (job_id, source, table_schema, table_name, target, state, method, note, walk, rows_total)"}
+	in := inserter{to: tx, head: "INSERT INTO retl.retl_job_table (job_id, source, table_schema, table_name, target, state, method, note, walk, findings, rows_total)"}
 	for _, t := range tables {
-		if err := in.add(ctx, 3*len(t.Into)+len(t.Note), id, t.Source, t.Name.Schema, t.Name.Name, t.Into, job.Queued, t.Method, t.Note, "{}", t.RowsTotal); err != nil {
+		if err := in.add(ctx, 3*len(t.Into)+len(t.Note), id, t.Source, t.Name.Schema, t.Name.Name, t.Into, job.Queued, t.Method, t.Note, "{}", "null", t.RowsTotal); err != nil {
 			return err
 		}
 	}
@@ -26,16 +31,17 @@ func addTables(ctx context.Context, tx *sqlx.Tx, id int64, tables []job.Table) e
 
 func (s *Store) loadTables(ctx context.Context, j *job.Job) error {
 	var rows []struct {
-		Source    string           `db:"source"`
-		Schema    string           `db:"table_schema"`
-		Name      string           `db:"table_name"`
-		Target    string           `db:"target"`
-		State     job.State        `db:"state"`
-		Method    job.Method       `db:"method"`
-		Note      string           `db:"note"`
-		Walk      stored[job.Walk] `db:"walk"`
-		RowsTotal int64            `db:"rows_total"`
-		RowsDone  int64            `db:"rows_done"`
+		Source    string                `db:"source"`
+		Schema    string                `db:"table_schema"`
+		Name      string                `db:"table_name"`
+		Target    string                `db:"target"`
+		State     job.State             `db:"state"`
+		Method    job.Method            `db:"method"`
+		Note      string                `db:"note"`
+		Walk      stored[job.Walk]      `db:"walk"`
+		Findings  stored[*job.Findings] `db:"findings"`
+		RowsTotal int64                 `db:"rows_total"`
+		RowsDone  int64                 `db:"rows_done"`
 	}
 	err := s.db.Unsafe().SelectContext(ctx, &rows, "SELECT * FROM retl.retl_job_table WHERE job_id = ? ORDER BY source, table_schema, table_name", j.ID)
 	j.Tables = make([]job.Table, len(rows))
@@ -43,7 +49,7 @@ func (s *Store) loadTables(ctx context.Context, j *job.Job) error {
 		name := change.TableName{Schema: r.Schema, Name: r.Name}
 		j.Tables[i] = job.Table{
 			Source: r.Source, Name: name, Table: name.String(), Into: r.Target, State: r.State, Method: r.Method, Note: r.Note,
-			Walk: r.Walk.value, RowsTotal: r.RowsTotal, RowsDone: r.RowsDone,
+			Walk: r.Walk.value, Findings: r.Findings.value, RowsTotal: r.RowsTotal, RowsDone: r.RowsDone,
 		}
 	}
 	j.Sum()
@@ -62,14 +68,10 @@ func (s *Stream) Advance(ctx context.Context, id int64, t *job.Table, chunks []r
 		if err := s.addChunks(ctx, tx, chunks); err != nil {
 			return err
 		}
-		return saveWalk(ctx, tx, id, t)
+		_, err := tx.ExecContext(ctx, "UPDATE retl.retl_job_table SET state = ?, method = ?, note = ?, walk = ?, walked = ?"+oneJobTable,
+			job.Running, t.Method, text(t.Note), stored[job.Walk]{t.Walk}, t.Walk.Ended, id, t.Source, t.Name.Schema, t.Name.Name)
+		return err
 	})
-}
-
-func saveWalk(ctx context.Context, tx *sqlx.Tx, id int64, t *job.Table) error {
-	_, err := tx.ExecContext(ctx, "UPDATE retl.retl_job_table SET state = ?, method = ?, note = ?, walk = ?, walked = ?"+oneJobTable,
-		job.Running, t.Method, text(t.Note), stored[job.Walk]{t.Walk}, t.Walk.Ended, id, t.Source, t.Name.Schema, t.Name.Name)
-	return err
 }
 
 func (s *Stream) addProgress(ctx context.Context, tx *sqlx.Tx, chunk *retl.Chunk, rows int) error {

@@ -113,7 +113,9 @@ func (t *tx) evict(ctx context.Context, p *plan, c change.Change, loading []chan
 		}
 		var blockers []change.Key
 		err := sqlvalue.Scan(ctx, t.conn, "SELECT "+p.reader.KeyList()+" FROM "+p.target.Name.Quoted()+p.matching(condition), func(row change.Row) bool {
-			blockers = append(blockers, lookup.KeyOf(row))
+			if blocker := lookup.KeyOf(row); sqlvalue.Fits(string(blocker)) {
+				blockers = append(blockers, blocker)
+			}
 			return true
 		})
 		if err != nil {

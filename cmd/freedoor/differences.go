@@ -1,0 +1,111 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/freedoor/freedoor/internal/client"
+	"github.com/freedoor/freedoor/internal/job"
+	"github.com/freedoor/freedoor/internal/report"
+)
+
+// glimpse is how many differences are printed at the end of a verification.
+const glimpse = 20
+
+func differencesCommand() *cobra.Command {
+	var r remote
+	var p paging
+	cmd := jobCommand("differences", "List what a verification found", &r, func(cmd *cobra.Command, path string) error {
+		return printList(cmd, &r, path+"/differences"+p.query(map[string]string{}), "no differences", differenceHeading(), differenceRow)
+	})
+	p.bind(cmd)
+	return cmd
+}
+
+func differenceHeading() []string {
+	return []string{"SOURCE", "TABLE", "KEY", "KIND", "REPAIRED", "SOURCE -> TARGET"}
+}
+
+func differenceRow(d job.Difference) []string {
+	var values []string
+	for _, c := range d.Columns {
+		if d.Kind == job.Changed {
+			values = append(values, fmt.Sprintf("%s: %.60s -> %.60s", c.Name, *cmp.Or(c.Source, new("NULL")), *cmp.Or(c.Target, new("NULL"))))
+		}
+	}
+	return []string{d.Source, d.Table, report.Key(d), string(d.Kind), map[bool]string{true: "yes", false: "no"}[d.Repaired], strings.Join(values, "; ")}
+}
+
+// presentFindings prints the first of a verification's differences, and writes its report if there is a file for it.
+func (r *remote) presentFindings(cmd *cobra.Command, j job.Job, file string) error {
+	if file != "" {
+		if err := r.writeReport(cmd, j, file); err != nil {
+			return err
+		}
+	}
+	if r.json || j.Differences.Total() == 0 {
+		return nil
+	}
+	first, err := client.Get[client.List[job.Difference]](cmd.Context(), r.Client, fmt.Sprintf("%s/differences?limit=%d", jobPath(number(j.ID)), glimpse))
+	rows := [][]string{differenceHeading()}
+	for _, d := range first.Items {
+		rows = append(rows, differenceRow(d))
+	}
+	if err = cmp.Or(err, printTable(cmd.OutOrStdout(), rows)); first.Next != nil {
+		fmt.Fprintf(cmd.OutOrStdout(), "`freedoor jobs differences %d` lists more.\n", j.ID)
+	}
+	fmt.Fprintln(cmd.OutOrStdout())
+	return err
+}
+
+func reportCommand() *cobra.Command {
+	var r remote
+	var file string
+	cmd := jobCommand("report", "Write a verification's evidence to a file", &r, func(cmd *cobra.Command, path string) error {
+		j, err := client.Get[job.Job](cmd.Context(), r.Client, path)
+		if err == nil && j.Findings == nil {
+			return fmt.Errorf("job %d is a %s, and only a verification has a report", j.ID, j.Kind)
+		}
+		if err = cmp.Or(err, checkReport(file)); err != nil {
+			return err
+		}
+		return r.writeReport(cmd, j, file)
+	})
+	cmd.Flags().StringVar(&file, "report", "", "a .json, .csv or .html file")
+	_ = cmd.MarkFlagRequired("report") // it has just been defined
+	return cmd
+}
+
+// checkReport finds a wrong name before hours of verifying, not after.
+func checkReport(file string) error {
+	if _, err := report.For(file); err != nil {
+		return err
+	}
+	if _, err := os.Stat(filepath.Dir(file)); err != nil {
+		return fmt.Errorf("--report: %w; create the folder first", err)
+	}
+	return nil
+}
+
+func (r *remote) writeReport(cmd *cobra.Command, j job.Job, file string) error {
+	evidence := report.Report{Job: j, Differences: []job.Difference{}}
+	for cursor := new("0"); cursor != nil; {
+		page, err := client.Get[client.List[job.Difference]](cmd.Context(), r.Client, jobPath(number(j.ID))+"/differences?limit=1000&cursor="+*cursor)
+		if err != nil {
+			return err
+		}
+		evidence.Differences, cursor = append(evidence.Differences, page.Items...), page.Next
+	}
+	var text bytes.Buffer
+	write, _ := report.For(file) // checked before
+	if err := write(&text, evidence); err != nil {
+		return err
+	}
+	return os.WriteFile(file, text.Bytes(), 0o600) // it holds rows
+}

@@ -1,0 +1,45 @@
+package main
+
+import (
+	"fmt"
+	"net/url"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/freedoor/freedoor/internal/schedule"
+)
+
+func schedulesCommand() *cobra.Command {
+	var r remote
+	cmd := &cobra.Command{
+		Use:   "schedules",
+		Short: "List the schedules, or run one now",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return printList(cmd, &r, "/v1/schedules", "no schedules", []string{"NAME", "KIND", "CRON", "NEXT RUN", "LAST RUN"}, func(s schedule.Timetable) []string {
+				last := "never"
+				if len(s.Runs) > 0 {
+					run := s.Runs[0]
+					last = fmt.Sprintf("%s: job %d, %s", run.At.Local().Format(time.DateTime), run.Job, run.State)
+					if run.Skipped {
+						last = fmt.Sprintf("%s: skipped, as job %d had not ended", run.At.Local().Format(time.DateTime), run.Job)
+					}
+				}
+				return []string{s.Name, string(s.Kind), s.Cron, s.NextRun.Local().Format(time.DateTime), last}
+			})
+		},
+	}
+	r.bind(cmd)
+
+	var s starting
+	run := &cobra.Command{
+		Use: "run NAME", Short: "Run a schedule now", Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return start(cmd, &s, "/v1/schedules/"+url.PathEscape(args[0])+"/run", struct{}{})
+		},
+	}
+	s.bind(run)
+	cmd.AddCommand(run)
+	return cmd
+}

@@ -1,0 +1,99 @@
+package verify
+
+import (
+	"context"
+	"slices"
+
+	"github.com/freedoor/freedoor/internal/change"
+	"github.com/freedoor/freedoor/internal/job"
+	"github.com/freedoor/freedoor/internal/sqlvalue"
+	"github.com/freedoor/freedoor/retl"
+)
+
+// confirm returns the keys that really differ, of suspects that are known to be
+// a shard's and of strays that were seen only on the target.
+func (u *unit) confirm(ctx context.Context, suspects map[*shard][]change.Key, strays []change.Key) (found []finding, err error) {
+	lead := u.lead()
+	strays = slices.DeleteFunc(strays, func(key change.Key) bool {
+		impossible := !sqlvalue.Fits(string(key)) // in the source
+		if impossible && u.whole() {
+			found = append(found, finding{shard: lead, key: key, kind: job.Extra})
+		}
+		return impossible
+	})
+	if len(u.shards) == 1 {
+		suspects[lead], strays = append(suspects[lead], strays...), nil
+	} else if strays, err = u.assign(ctx, strays, suspects); err != nil {
+		return nil, err
+	}
+	for _, s := range u.shards {
+		if s.progress == nil {
+			continue
+		}
+		err := s.Door.Inspect(ctx, s.Source, suspects[s], func(sightings []retl.Sighting) error {
+			differing, err := u.check(ctx, s, sightings)
+			for _, f := range differing {
+				if f.kind == job.Extra && len(u.shards) > 1 { // unless another shard has it
+					strays = append(strays, f.key)
+				} else {
+					found = append(found, f)
+				}
+			}
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	if len(strays) == 0 || !u.whole() {
+		return found, nil
+	}
+	extra, err := u.orphans(ctx, strays)
+	return append(found, extra...), err
+}
+
+// assign adds the keys that some shard holds to its suspects, and returns the rest.
+func (u *unit) assign(ctx context.Context, keys []change.Key, suspects map[*shard][]change.Key) ([]change.Key, error) {
+	holders, err := u.lead().Door.Holders(ctx, u.lead().Mapping, keys)
+	return slices.DeleteFunc(keys, func(key change.Key) bool {
+		for _, holder := range holders[key] {
+			if i := slices.IndexFunc(u.shards, func(s *shard) bool { return s.Mapping.Shard == holder.Shard }); i >= 0 {
+				suspects[u.shards[i]] = append(suspects[u.shards[i]], key)
+			}
+		}
+		return len(holders[key]) > 0
+	}), err
+}
+
+// orphans confirms the rows of a merged table that no shard has.
+func (u *unit) orphans(ctx context.Context, keys []change.Key) (found []finding, err error) {
+	sightings := make([]retl.Sighting, len(keys))
+	for i, key := range keys {
+		sightings[i].Key = key
+	}
+	keys, err = u.lead().Door.Orphans(ctx, u.lead().Mapping, keys, func() (err error) {
+		found, err = u.check(ctx, u.lead(), sightings)
+		return err
+	})
+	slices.Sort(keys)
+	return slices.DeleteFunc(found, func(f finding) bool { _, orphan := slices.BinarySearch(keys, f.key); return !orphan }), err
+}
+
+// check compares the source's rows with the target's, value by value.
+func (u *unit) check(ctx context.Context, s *shard, sightings []retl.Sighting) (found []finding, err error) {
+	keys, rows := make([]change.Key, len(sightings)), make(map[change.Key]change.Row, len(sightings))
+	for i, seen := range sightings {
+		keys[i], rows[seen.Key] = seen.Key, seen.Row
+	}
+	err = s.onTarget.Each(ctx, u.target.db, keys, func(key change.Key, stored change.Row) {
+		row := rows[key]
+		// Under another spelling, a key that the source lacks may be a row born since.
+		if row == nil && (stored == nil || s.Source.KeyOf(stored) != key) {
+			return
+		}
+		if f, differs := s.differ(key, row, stored); differs {
+			found = append(found, f)
+		}
+	})
+	return found, err
+}

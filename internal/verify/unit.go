@@ -1,0 +1,140 @@
+package verify
+
+import (
+	"context"
+	"crypto/rand"
+	"slices"
+
+	"github.com/jmoiron/sqlx"
+
+	"github.com/freedoor/freedoor/internal/change"
+	"github.com/freedoor/freedoor/internal/fault"
+	"github.com/freedoor/freedoor/internal/job"
+	"github.com/freedoor/freedoor/internal/lookup"
+	"github.com/freedoor/freedoor/internal/pipeline"
+	"github.com/freedoor/freedoor/internal/sink"
+	"github.com/freedoor/freedoor/internal/sink/mysql"
+	"github.com/freedoor/freedoor/retl"
+)
+
+// unit is a target table, or a shard column's part of one, and the source tables
+// whose sum it should be.
+type unit struct {
+	// shards has those of the job first. Only tables that share keys make more than one.
+	shards []*shard
+	target side
+	stored *change.Table
+	// sameOrder says that the target sorts keys as the source does.
+	sameOrder bool
+}
+
+type shard struct {
+	retl.Shard
+	side
+	stream *pipeline.Stream
+	// progress is nil if the job is not about this shard.
+	progress *job.Table
+	// onTarget reads the target's rows as this shard's.
+	onTarget *lookup.Table
+}
+
+// lead is the shard whose progress holds the unit's walk.
+func (u *unit) lead() *shard { return u.shards[0] }
+
+// whole reports whether the job is about every shard, so that a row which none
+// has is its to report.
+func (u *unit) whole() bool { return u.shards[len(u.shards)-1].progress != nil }
+
+func (u *unit) streams() []*pipeline.Stream {
+	var streams []*pipeline.Stream
+	for _, s := range u.shards {
+		if !slices.Contains(streams, s.stream) {
+			streams = append(streams, s.stream)
+		}
+	}
+	return streams
+}
+
+func (u *unit) tables() []*job.Table {
+	var tables []*job.Table
+	for _, s := range u.shards {
+		if s.progress != nil {
+			tables = append(tables, s.progress)
+		}
+	}
+	return tables
+}
+
+// catalog is the job's tables as the streams and the target have them now.
+type catalog struct {
+	byShard map[string]*shard
+	// byTarget lists every source table of each target table.
+	byTarget map[change.TableName][]*shard
+	targets  map[change.TableName]*change.Table
+	db       *sqlx.DB
+	where    string
+}
+
+func shardOf(t *job.Table) string { return sink.ShardName(t.Source, t.Name) }
+
+func (v *Verifier) loadCatalog(ctx context.Context) (*catalog, error) {
+	c := &catalog{byShard: map[string]*shard{}, byTarget: map[change.TableName][]*shard{}, db: v.Pipeline.Reader(), where: v.Where}
+	for _, stream := range v.Pipeline.Streams() {
+		door, err := stream.Door()
+		if err != nil {
+			return nil, err
+		}
+		for _, m := range door.Tables() {
+			s := &shard{Shard: retl.Shard{Door: door, Mapping: m}, stream: stream}
+			c.byShard[m.Shard], c.byTarget[m.Into] = s, append(c.byTarget[m.Into], s)
+		}
+	}
+	var mappings []sink.Mapping
+	for i := range v.Job.Tables {
+		if s := c.byShard[shardOf(&v.Job.Tables[i])]; s != nil {
+			s.progress, mappings = &v.Job.Tables[i], append(mappings, s.Mapping)
+		}
+	}
+	var err error
+	c.targets, err = mysql.LoadTargets(ctx, c.db, mappings)
+	return c, err
+}
+
+// unit returns the unit that a shard of the job belongs to.
+func (c *catalog) unit(of *shard) (*unit, error) {
+	u := &unit{shards: []*shard{of}, stored: c.targets[of.Into], sameOrder: true}
+	if of.SharesKeys() {
+		outside := func(s *shard) bool { return s.progress == nil }
+		u.shards = slices.DeleteFunc(slices.Clone(c.byTarget[of.Into]), outside)
+		for _, s := range c.byTarget[of.Into] {
+			if outside(s) {
+				u.shards = append(u.shards, s)
+			}
+		}
+	}
+	salt := rand.Text()[:10]
+	for i, s := range u.shards {
+		if err := mysql.Check(s.Mapping, u.stored); err != nil {
+			return nil, err
+		}
+		if s.Source.KeyShape() != u.lead().Source.KeyShape() {
+			return nil, fault.New("give every shard the same primary key", "its key is not like that of %s", u.lead().Mapping.Shard).In(s.Source.Name)
+		}
+		filter := mysql.ShardFilter(s.Mapping)
+		s.onTarget = lookup.New(s.Source, u.stored, filter)
+		var own, stored []*change.Column
+		for n := range s.Source.Columns {
+			own, stored = append(own, &s.Source.Columns[n]), append(stored, s.onTarget.Stored(&s.Source.Columns[n]))
+		}
+		s.side = side{s.Door.Source, lookup.New(s.Source, s.Source), lookup.New(s.Source, s.Source, c.where), hashSQL(salt, own, stored)}
+		if i == 0 {
+			u.target = side{c.db, s.onTarget, lookup.New(s.Source, u.stored, filter, c.where), hashSQL(salt, stored, own)}
+			asStored := change.Table{Key: s.Source.KeysOnly().Key}
+			for _, n := range s.Source.Key {
+				asStored.Columns = append(asStored.Columns, *stored[n])
+			}
+			u.sameOrder = asStored.KeyShape() == s.Source.KeyShape()
+		}
+	}
+	return u, nil
+}

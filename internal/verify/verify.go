@@ -1,0 +1,172 @@
+// Package verify finds the rows in which a target differs from its sources, and
+// mends them, while both are being written to.
+//
+// It compares digests of key ranges, which the servers compute, and narrows a
+// range that differs down to keys. Those are only suspects, since the target
+// lags. Each is confirmed through the door's window before it is reported.
+package verify
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/freedoor/freedoor/internal/change"
+	"github.com/freedoor/freedoor/internal/job"
+	"github.com/freedoor/freedoor/internal/pace"
+	"github.com/freedoor/freedoor/internal/pipeline"
+	"github.com/freedoor/freedoor/internal/sqlvalue"
+	"github.com/freedoor/freedoor/internal/state"
+	"github.com/freedoor/freedoor/retl"
+)
+
+// Verifier does a verification job.
+type Verifier struct {
+	Job      *job.Job
+	Where    string
+	Pipeline *pipeline.Pipeline
+	Store    *state.Store
+	Pacer    *pace.Pacer
+}
+
+// Find goes on from each table's last step. It writes nothing to the target.
+func (v *Verifier) Find(ctx context.Context) error {
+	c, err := v.loadCatalog(ctx)
+	if err != nil {
+		return err
+	}
+	for i := range v.Job.Tables {
+		t := &v.Job.Tables[i]
+		s := c.byShard[shardOf(t)]
+		switch {
+		case t.State == job.Done:
+		case s == nil:
+			t.State, t.Note = job.Done, job.NoteDropped
+			err = v.Store.SaveStep(ctx, v.Job.ID, state.Step{Tables: []*job.Table{t}})
+		default:
+			err = s.Door.Blame(ctx, s.Source, v.walk(ctx, c, s), "correct where, or the table")
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (v *Verifier) walk(ctx context.Context, c *catalog, of *shard) error {
+	u, err := c.unit(of)
+	if err != nil {
+		return err
+	}
+	walk := &u.lead().progress.Walk
+	if shape := of.Source.KeyShape(); walk.Shape != shape {
+		walk.After, walk.Shape = nil, shape
+	}
+	if u.lead().progress.Note, err = c.blindSpot(ctx, u); err != nil {
+		return err
+	}
+	// Ranges overlap on a target that sorts keys otherwise, so keys may come up twice.
+	reported := map[change.Key]bool{}
+	// share is the part of a step's rows that one shard is expected to hold.
+	share := 1 / float64(len(u.shards))
+	for !walk.Ended {
+		if err := v.Pacer.Wait(ctx, u.streams()...); err != nil {
+			return err
+		}
+		step := v.Pacer.Step()
+		each := max(int(float64(step)*share), 1)
+		keys, err := u.step(ctx, walk.After, each, step)
+		if err != nil {
+			return err
+		}
+		found, rows, err := u.compare(ctx, keys)
+		if err != nil {
+			return err
+		}
+		v.Pacer.Took(rows)
+		share = min(float64(each)/float64(max(rows, 1)), 2*share, 1)
+		walk.After, walk.Ended = keys.UpTo, keys.UpTo == nil
+		if u.sameOrder {
+			clear(reported)
+		}
+		if err := v.record(ctx, u, found, reported); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// record saves a step: its walk, counts, keys to repair and evidence, all or nothing.
+func (v *Verifier) record(ctx context.Context, u *unit, found []finding, reported map[change.Key]bool) error {
+	step := state.Step{Tables: u.tables()}
+	for _, t := range step.Tables {
+		if t.State = job.Running; u.lead().progress.Walk.Ended {
+			t.State = job.Done
+		}
+	}
+	var fresh []finding
+	for _, f := range found {
+		if reported[f.key] {
+			continue
+		}
+		reported[f.key], fresh = true, append(fresh, f)
+		f.shard.progress.Differences.Count(f.kind)
+		if v.Job.Differences.Count(f.kind); v.Job.Differences.Total() <= job.MaxDetails {
+			step.Evidence = append(step.Evidence, state.Evidence{Table: f.shard.progress, Key: f.key, Difference: f.difference()})
+		}
+	}
+	step.Mends = v.mends(fresh)
+	return v.Store.SaveStep(ctx, v.Job.ID, step)
+}
+
+// mends returns the chunks that would repair findings. Only an extra row is a
+// delete, so no repair removes a row that was not counted against max_deletes.
+func (v *Verifier) mends(found []finding) []state.Mend {
+	type group struct {
+		shard *shard
+		kind  byte
+	}
+	var order []group
+	keys := map[group][]change.Key{}
+	for _, f := range found {
+		g := group{f.shard, 'U'}
+		if f.kind == job.Extra {
+			g.kind = 'D'
+		}
+		if !sqlvalue.Fits(string(f.key)) { // no request can name it
+			continue
+		}
+		if keys[g] == nil {
+			order = append(order, g)
+		}
+		keys[g] = append(keys[g], f.key)
+	}
+	var mends []state.Mend
+	for _, g := range order {
+		for _, chunk := range retl.ChunksOf(retl.Chunk{Job: v.Job.ID, Purpose: retl.Repair}, g.shard.Source, g.kind, keys[g]) {
+			mends = append(mends, state.Mend{Source: g.shard.progress.Source, Chunk: chunk})
+		}
+	}
+	return mends
+}
+
+// blindSpot tells of rows in a unit's target table that are nobody's to compare.
+func (c *catalog) blindSpot(ctx context.Context, u *unit) (string, error) {
+	lead, all := u.lead(), c.byTarget[u.lead().Into]
+	if !u.whole() {
+		return fmt.Sprintf("extra rows of %s are looked for only when all its shards are verified together", lead.Into), nil
+	}
+	if lead.ShardColumn == "" || lead != all[0] {
+		return "", nil
+	}
+	names := make([]string, len(all))
+	for i, s := range all {
+		names[i] = sqlvalue.String(s.Mapping.Shard)
+	}
+	var rows int
+	err := c.db.GetContext(ctx, &rows, fmt.Sprintf("SELECT COUNT(*) FROM %s WHERE %s NOT IN (%s)", lead.Into.Quoted(), change.QuoteName(lead.ShardColumn), strings.Join(names, ",")))
+	if rows == 0 {
+		return "", err
+	}
+	return fmt.Sprintf("%d rows of %s name no present shard in %s, and are left alone", rows, lead.Into, lead.ShardColumn), err
+}
