@@ -6,13 +6,23 @@ USER_CACHE := $(if $(filter Darwin,$(shell uname -s)),$(HOME)/Library/Caches,$(o
 GOLANGCI_DIR := $(or $(FREEDOOR_TEST_CACHE),$(USER_CACHE)/freedoor)/tools/golangci-lint-$(GOLANGCI_VERSION)
 GOLANGCI := $(GOLANGCI_DIR)/bin/golangci-lint
 
-.PHONY: build test lint linter demo help
+.PHONY: build test test-versions bench lint linter demo help
 
 build: ## Build bin/freedoor
 	CGO_ENABLED=0 go build -o bin/freedoor ./cmd/freedoor
 
 test: ## Run every test, on real servers (see docs/testing.md)
 	go test -count=1 -timeout $(TEST_TIMEOUT) ./...
+
+# Each version in turn as source and target, then from 5.7 to 8.4.
+test-versions: ## Run the integration tests on MySQL 5.7, 8.0 and 9, and on MariaDB
+	for version in 5.7 8.0 9 mariadb; do \
+		FREEDOOR_TEST_VERSION=$$version go test -count=1 -timeout $(TEST_TIMEOUT) -run '$(RUN)' ./integration || exit; \
+	done
+	FREEDOOR_TEST_VERSION=5.7 FREEDOOR_TEST_TARGET_VERSION=8.4 go test -count=1 -run HardCases ./integration
+
+bench: ## Measure the figures in docs/performance.md
+	go test -count=1 -timeout 2h -v -run AMillionKeys -bench . -benchtime 1x ./integration
 
 lint: linter ## Run go vet and golangci-lint on all code, tests too
 	go vet ./...
@@ -27,7 +37,8 @@ linter:
 		GOBIN="$(GOLANGCI_DIR)/bin" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(GOLANGCI_VERSION); }
 
 demo: build ## Show freedoor at work on throwaway servers
-	go run ./demo bin/freedoor
+	go build -o bin/demo ./demo
+	bin/demo bin/freedoor
 
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-6s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-14s %s\n", $$1, $$2 }' Makefile

@@ -215,3 +215,24 @@ func TestARowThatDoesNotFitFailsOnlyItsJob(t *testing.T) {
 	mentions(t, s.must("jobs", "watch", "1"), "backfill 1 is done")
 	expectEqual(t, source, target, "shop.t")
 }
+
+func TestAJobThatFailedOnItsTargetGoesOnOnceThatIsCured(t *testing.T) {
+	source, target, s := filledPair(t, 3)
+	source.exec("ALTER TABLE shop.t ADD w INT DEFAULT 7")
+	const cure = "ALTER TABLE `shop`.`t` ADD `w` int NULL"
+	s.refused([]string{"backfill", "shop.t"}, cure)
+	target.exec(cure)
+	s.must("jobs", "resume", "1")
+	s.finished(1)
+	expectEqual(t, source, target, "shop.t")
+}
+
+func TestAUniqueKeyThatOnlyTheTargetHasFailsOnlyTheJob(t *testing.T) {
+	source, target, s := filledPair(t, 2)
+	target.exec("ALTER TABLE shop.t ADD UNIQUE (v)")
+	source.exec("SET sql_log_bin = 0; UPDATE shop.t SET v = 0")
+	s.refused([]string{"backfill", "shop.t", "--max-rows-per-second", "4"}, "another row holds one of its unique values")
+	source.exec("INSERT INTO shop.t VALUES (3, 3)")
+	s.wait()
+	target.expect("SELECT v FROM shop.t ORDER BY v", "0, 3")
+}

@@ -170,3 +170,11 @@ func TestSeveralSourcesNeedAShardColumnOrDisjointKeys(t *testing.T) {
 	s.wait()
 	s.expectRejects("key_clash shop.t 7")
 }
+
+func TestTwoPipelinesMayNotShareATargetTable(t *testing.T) {
+	a, b, target := sharedServer(t, "source"), sharedServer(t, "second"), sharedServer(t, "target")
+	a.exec(plainTable)
+	b.exec(plainTable)
+	configured(t, "pipelines: [{name: p, from: a, to: t, tables: [shop.t]}, {name: q, from: b, to: t, tables: [shop.t]}]", target, a, b).
+		refusesToRun("pipelines p and q both write to shop.t")
+}

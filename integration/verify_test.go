@@ -348,3 +348,16 @@ func TestRecoverFromPurgedBinlogs(t *testing.T) {
 		expectEqual(t, source, target, "shop.t", "shop.born")
 	})
 }
+
+func TestATableThatIsDroppedKeepsNoOtherFromItsRepair(t *testing.T) {
+	source, target := pair(t)
+	source.exec(plainTable + "INSERT INTO shop.t VALUES (1, 1); CREATE TABLE shop.a LIKE shop.t; INSERT INTO shop.a VALUES (1, 1)")
+	s := follow(t, source, target, "shop.*")
+	s.verify(1, "shop.*")
+	source.exec("DROP TABLE shop.a")
+	s.wait()
+	if out, code := s.cli("jobs", "repair", "1"); code != 1 || !strings.Contains(out, "was not repaired, because it was dropped") {
+		t.Errorf("exit code %d\n%s", code, out)
+	}
+	expectEqual(t, source, target, "shop.t")
+}

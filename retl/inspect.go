@@ -14,7 +14,7 @@ import (
 // Sighting is what the source has for a key.
 type Sighting struct {
 	Key change.Key
-	// Row is nil if it has none.
+	// Row is nil if it has none with a key of these very bytes.
 	Row change.Row
 }
 
@@ -34,9 +34,10 @@ func (d *Door) Inspect(ctx context.Context, table *change.Table, keys []change.K
 			return r, err
 		}
 		err := d.look(ctx, &Chunk{Table: table.Name}, read, func(l *lookUp) error {
+			spellings := slices.Concat(keys[:len(named)], named)
 			keys = keys[len(named):]
 			var sightings []Sighting
-			for _, key := range slices.Compact(slices.Sorted(slices.Values(named))) {
+			for _, key := range slices.Compact(slices.Sorted(slices.Values(spellings))) {
 				if l.unknown[key] {
 					keys = append(slices.Clip(keys), key)
 				} else {

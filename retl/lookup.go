@@ -33,8 +33,9 @@ const flushSlot = -1
 type lookUp struct {
 	window
 	chunk *Chunk
-	// erase are the keys to delete from the target if the source has no row.
-	erase []change.Key
+	// erase are the keys to delete from the target if the source has no row,
+	// unless the target takes them for one of spare.
+	erase, spare []change.Key
 	// entered is closed when the target has reached the rows' position. Until
 	// released is closed, live changes to the same keys wait.
 	entered, released chan struct{}
@@ -43,8 +44,8 @@ type lookUp struct {
 
 // reading is what a read of the source found.
 type reading struct {
-	set   *rowSet
-	erase []change.Key
+	set          *rowSet
+	erase, spare []change.Key
 }
 
 // readFunc reads some of a table in one snapshot.
@@ -110,7 +111,7 @@ func (d *Door) pass(ctx context.Context, l *lookUp, m sink.Mapping, slot int, re
 		found = reading{set: newRowSet(0)}
 	}
 	d.mu.Lock()
-	l.set, l.erase, l.deleting = found.set, found.erase, len(found.erase) > 0
+	l.set, l.erase, l.spare, l.deleting = found.set, found.erase, found.spare, len(found.erase) > 0
 	d.mu.Unlock()
 	if err := d.mark(ctx, slot, l.high); err != nil {
 		return false, err

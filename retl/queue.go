@@ -96,6 +96,9 @@ func (d *Door) sortOut(ctx context.Context, chunk *Chunk, err error) (retry bool
 		d.Log.Error("a job failed", "job", chunk.Job, "error", err)
 		err = d.Store.FailJob(ctx, chunk.Job, err.Error())
 	}
+	if fault.Is(err) && chunk.Job != 0 { // a row that the job pushed out, and cannot put back
+		err = d.Store.Finish(ctx, chunk, 0, []Reject{{Job: chunk.Job, Table: chunk.Table.String(), Reason: Refused, Message: err.Error()}})
+	}
 	if _, ok := errors.AsType[unwritable](err); ok {
 		return false, err
 	}

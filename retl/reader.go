@@ -73,6 +73,7 @@ func (d *Door) readKeys(ctx context.Context, source sqlx.QueryerContext, table *
 		}
 		for _, key := range list {
 			if stored, ok := matches[key]; ok {
+				set.add(key, nil) // a target with a finer collation may have a row under each spelling
 				key = stored
 			}
 			set.add(key, nil)

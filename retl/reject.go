@@ -12,6 +12,8 @@ const (
 	StillInSource Reason = "still_in_source"
 	// KeyClash is a key that two shards of one target table hold.
 	KeyClash Reason = "key_clash"
+	// Refused is a row of a job that the target does not take beside another.
+	Refused Reason = "refused"
 	// RowsNotLogged is a statement that changed rows which the binlog does not list.
 	RowsNotLogged Reason = "rows_not_logged"
 )

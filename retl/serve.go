@@ -113,6 +113,9 @@ func (d *Door) readEntries(ctx context.Context, source sqlx.QueryerContext, m si
 		if r.keys[r.taken].Err == nil {
 			if r.entries[r.taken].Type == 'D' {
 				found.erase = append(found.erase, r.named[n])
+				if asked := r.keys[r.taken].Key; asked != r.named[n] && r.chunk.Purpose == Repair {
+					found.erase, found.spare = append(found.erase, asked), append(found.spare, r.named[n])
+				}
 				if d.DeleteAlways && r.chunk.Purpose == Request { // from REST, so with no place in the binlog
 					found.set.rows[found.set.at[r.named[n]]] = nil
 				}

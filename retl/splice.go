@@ -161,7 +161,7 @@ func (d *Door) Splice(ctx context.Context, begin func(context.Context) (sink.Tx,
 		if err != nil {
 			return err
 		}
-		asks, err := tx.Erase(ctx, l.table, gone, l.born)
+		asks, err := tx.Erase(ctx, l.table, gone, slices.Concat(l.born, l.spare))
 		if err == nil {
 			err = d.askFor(ctx, asks, l.chunk)
 		}

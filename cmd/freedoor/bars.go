@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"io"
 	"sync/atomic"
 
@@ -24,8 +25,12 @@ type bars struct {
 func newBars(terminal io.Writer) *bars {
 	b := &bars{progress: mpb.New(mpb.WithOutput(terminal), mpb.WithWidth(40)), tables: map[int]*mpb.Bar{}}
 	b.line.Store(new(""))
-	b.whole = b.progress.AddBar(0, mpb.AppendDecorators(decor.Percentage(decor.WC{W: 5}),
-		decor.Any(func(decor.Statistics) string { return "  " + *b.line.Load() })))
+	// The line goes below the bar, which it would otherwise squeeze.
+	line := mpb.BarFillerFunc(func(w io.Writer, s decor.Statistics) error {
+		_, err := fmt.Fprintf(w, "%.*s\n", max(s.AvailableWidth-1, 0), *b.line.Load())
+		return err
+	})
+	b.whole = b.progress.AddBar(0, mpb.AppendDecorators(decor.Percentage(decor.WC{W: 5})), mpb.BarExtender(line, false))
 	return b
 }
 

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -108,12 +107,23 @@ func (r *remote) printJob(cmd *cobra.Command, j job.Job, everyTable bool) error 
 	if r.json {
 		return printJSON(out, j)
 	}
-	rows := [][]string{{"SOURCE", "TABLE", "INTO", "STATE", "ROWS", ""}}
+	rows := [][]string{{"SOURCE", "TABLE", "STATE", "ROWS"}}
+	if j.Findings != nil {
+		rows[0] = append(rows[0], "MISSING", "EXTRA", "CHANGED", "REPAIRED")
+	}
 	for _, t := range j.Tables {
+		row := []string{t.Source, t.Table, string(t.State), number(t.RowsDone)}
+		if t.State != job.Done {
+			row[3] += " of " + number(t.RowsTotal)
+		}
+		if t.Findings != nil {
+			row = append(row, number(t.Differences.Missing), number(t.Differences.Extra), number(t.Differences.Changed), number(t.Repaired))
+		}
 		if everyTable || t.Note != "" || t.Findings != nil && t.Differences.Total() > 0 {
-			rows = append(rows, []string{t.Source, t.Table, t.Into, string(t.State), fmt.Sprintf("%d of %d", t.RowsDone, t.RowsTotal), strings.TrimSpace(findingsOf(t.Findings) + " " + t.Note)})
+			rows = append(rows, append(row, t.Note))
 		}
 	}
+	rows[0] = append(rows[0], "")
 	if len(rows) > 1 {
 		if err := printTable(out, rows); err != nil {
 			return err
@@ -131,14 +141,10 @@ func lineOf(j job.Job) string {
 }
 
 func findingsOf(f *job.Findings) string {
-	switch {
-	case f == nil:
-		return ""
-	case f.Differences.Total() == 0:
-		return "(no differences)"
-	default:
-		return fmt.Sprintf("(%d missing, %d extra, %d changed; %d repaired)", f.Differences.Missing, f.Differences.Extra, f.Differences.Changed, f.Repaired)
+	if f.Differences.Total() == 0 {
+		return "no differences"
 	}
+	return fmt.Sprintf("%d missing, %d extra, %d changed; %d repaired", f.Differences.Missing, f.Differences.Extra, f.Differences.Changed, f.Repaired)
 }
 
 func progressOf(j job.Job) string {
@@ -146,7 +152,9 @@ func progressOf(j job.Job) string {
 	if j.State == job.Done {
 		text = fmt.Sprintf("%d rows of %d tables in %s", j.RowsDone, len(j.Tables), j.FinishedAt.Sub(*j.StartedAt).Round(100*time.Millisecond))
 	}
-	text = strings.TrimSpace(text + " " + findingsOf(j.Findings))
+	if j.Findings != nil && (j.State == job.Done || j.Differences.Total() > 0) {
+		text += " (" + findingsOf(j.Findings) + ")"
+	}
 	if j.SecondsLeft != nil {
 		text += fmt.Sprintf(", %.0f rows/s, %s left", j.RowsPerSecond, time.Duration(*j.SecondsLeft)*time.Second)
 	}

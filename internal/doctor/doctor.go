@@ -3,6 +3,7 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -79,17 +80,18 @@ func (n notes) failed(err error) bool {
 // Examine runs every check that can be run, and goes on after a failure.
 func Examine(ctx context.Context, cfg *config.Config) *Report {
 	report := &Report{}
+	feeds := map[string]*sink.Feeds{}
 	fresh, resumed := 0, 0
 	for _, p := range cfg.Pipelines {
 		target := visit(ctx, notes{report, "target " + p.To.Name}, p.To.Endpoint)
 		target.checkTarget(ctx)
-		feeds := &sink.Feeds{Router: p.Router}
+		feeds[p.To.Endpoint.Addr] = cmp.Or(feeds[p.To.Endpoint.Addr], &sink.Feeds{})
 		matched := make([]bool, len(p.Router.Rules()))
 		answered := true
 		for _, from := range p.From {
 			source := visit(ctx, notes{report, "source " + from.Name}, from.Endpoint)
 			source.checkSource(ctx, from.Endpoint)
-			t := tables{notes{report, "pipeline " + p.Name}, p, from.Name, source, target, feeds}
+			t := tables{notes{report, "pipeline " + p.Name}, p, from.Name, source, target, feeds[p.To.Endpoint.Addr]}
 			t.check(ctx, matched)
 			answered = answered && source != nil
 			source.leave()

@@ -111,7 +111,7 @@ func (t tables) checkTargets(ctx context.Context, mappings []sink.Mapping) {
 	}
 	seen := map[change.TableName]bool{}
 	for _, m := range mappings {
-		if t.failed(t.feeds.Add(t.sourceName, m, t.source.variables.Same(t.target.variables))) {
+		if t.failed(t.feeds.Add(change.Stream{Pipeline: t.pipeline.Name, Source: t.sourceName}, t.pipeline.Router, m, t.source.variables.Same(t.target.variables))) {
 			continue
 		}
 		target := targets[m.Into]
@@ -142,11 +142,18 @@ func (t tables) checkCreation(ctx context.Context, m sink.Mapping) {
 	}
 }
 
-// checkPrecision finds columns that the target rounds, which it does without an error.
+// checkPrecision finds columns that the target rounds, and keys that it may take
+// for the same, both of which it does without an error.
 func (t tables) checkPrecision(m sink.Mapping, target *change.Table) {
+	for _, from := range m.Source.KeyColumns() {
+		if to := target.Columns[target.ColumnIndex(from.Name)]; from.Kind() == change.Text && to.Kind() == change.Text && to.Collation != from.Collation {
+			t.add(Warning, "give the target's column the source's collation, unless no two keys differ only in accents or trailing spaces",
+				"key column %s of %s has the collation %s, not %s; keys that it takes for the same overwrite each other", to.Name, m.Into, to.Collation, from.Collation)
+		}
+	}
 	for _, from := range m.Source.Columns {
 		to := target.Columns[target.ColumnIndex(from.Name)]
-		if to.Kind() != change.Text && (to.Scale < from.Scale || to.Type == "float" && from.Type != "float") {
+		if mysql.Rounds(from, to) {
 			t.add(Warning, "give the target's column the source's type", "column %s of %s is less exact than that of %s, so values are rounded", to.Name, m.Into, m.Source.Name)
 		}
 	}

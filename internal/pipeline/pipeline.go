@@ -3,6 +3,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -27,7 +28,7 @@ type Pipeline struct {
 	streams []*Stream
 	// reader is apart from the streams' connections to the target, so that no job keeps a live change waiting for one.
 	reader *sqlx.DB
-	feeds  sink.Feeds
+	feeds  *sink.Feeds
 }
 
 // Set is a process's pipelines.
@@ -36,8 +37,10 @@ type Set []*Pipeline
 // NewSet returns pipelines that do nothing until Run.
 func NewSet(configs []config.Pipeline, store *state.Store, log *slog.Logger) Set {
 	var set Set
+	feeds := map[string]*sink.Feeds{}
 	for _, c := range configs {
-		p := &Pipeline{Pipeline: c, store: store, feeds: sink.Feeds{Router: c.Router}, reader: mysqlconn.Open(c.To.Endpoint, jobConnections)}
+		feeds[c.To.Endpoint.Addr] = cmp.Or(feeds[c.To.Endpoint.Addr], &sink.Feeds{})
+		p := &Pipeline{Pipeline: c, store: store, feeds: feeds[c.To.Endpoint.Addr], reader: mysqlconn.Open(c.To.Endpoint, jobConnections)}
 		for _, source := range c.From {
 			var neighbours []*route.Router
 			for _, other := range configs {

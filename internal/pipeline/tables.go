@@ -63,7 +63,7 @@ func (s *Stream) define(ctx context.Context, door *retl.Door, tables []*change.T
 			continue
 		}
 		m := sink.NewMapping(table, to, s.source.Name)
-		if err := s.pipeline.feeds.Add(s.source.Name, m, s.local); err != nil {
+		if err := s.pipeline.feeds.Add(s.name, s.pipeline.Router, m, s.local); err != nil {
 			return err
 		}
 		mappings = append(mappings, m)

@@ -85,7 +85,11 @@ func (w *work) run(ctx context.Context) {
 			continue
 		}
 		if w.store.MoveJob(ctx, w.id, []job.State{job.Running}, end, message) == nil {
-			w.log.Info("a job has ended", "job", w.id, "state", end, "error", message)
+			if message == "" {
+				w.log.Info("a job is done", "job", w.id)
+			} else {
+				w.log.Warn("a job has ended", "job", w.id, "state", end, "error", message)
+			}
 		}
 		return // if it could not be moved, the runner starts it again
 	}

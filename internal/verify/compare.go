@@ -6,7 +6,11 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/freedoor/freedoor/internal/change"
+	"github.com/freedoor/freedoor/internal/fault"
 )
+
+// maxRangeRows bounds the memory for a range of a target that cannot set its end.
+const maxRangeRows = 200_000
 
 // step returns the next range in which no shard has more than each rows, and the
 // target not many more than all. The last is open, so rows beyond the source's
@@ -44,7 +48,12 @@ func (u *unit) compare(ctx context.Context, keys change.Range) (found []finding,
 		}
 		return nil
 	})
-	if err = group.Wait(); err == nil && want != have {
+	switch err = group.Wait(); {
+	case err != nil || want == have:
+	case have.rows > maxRangeRows:
+		err = fault.New("give the key columns of "+u.stored.Name.String()+" the source's types and collations",
+			"its target sorts keys otherwise, and has %d rows in a range where the source has %d", have.rows, want.rows).In(u.lead().Source.Name)
+	default:
 		found, err = u.narrow(ctx, keys)
 	}
 	return found, int(max(want.rows, have.rows)), err

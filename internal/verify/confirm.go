@@ -21,7 +21,7 @@ func (u *unit) confirm(ctx context.Context, suspects map[*shard][]change.Key, st
 		}
 		return impossible
 	})
-	if len(u.shards) == 1 {
+	if !lead.SharesKeys() {
 		suspects[lead], strays = append(suspects[lead], strays...), nil
 	} else if strays, err = u.assign(ctx, strays, suspects); err != nil {
 		return nil, err
@@ -33,7 +33,7 @@ func (u *unit) confirm(ctx context.Context, suspects map[*shard][]change.Key, st
 		err := s.Door.Inspect(ctx, s.Source, suspects[s], func(sightings []retl.Sighting) error {
 			differing, err := u.check(ctx, s, sightings)
 			for _, f := range differing {
-				if f.kind == job.Extra && len(u.shards) > 1 { // unless another shard has it
+				if f.kind == job.Extra && s.SharesKeys() { // unless another shard has it
 					strays = append(strays, f.key)
 				} else {
 					found = append(found, f)
@@ -85,15 +85,20 @@ func (u *unit) check(ctx context.Context, s *shard, sightings []retl.Sighting) (
 	for i, seen := range sightings {
 		keys[i], rows[seen.Key] = seen.Key, seen.Row
 	}
+	// claimed are the target's rows that stand for one of the source's, however their keys are spelled.
+	claimed := map[change.Key]bool{}
 	err = s.onTarget.Each(ctx, u.target.db, keys, func(key change.Key, stored change.Row) {
 		row := rows[key]
 		// Under another spelling, a key that the source lacks may be a row born since.
 		if row == nil && (stored == nil || s.Source.KeyOf(stored) != key) {
 			return
 		}
+		if row != nil && stored != nil && s.Source.CollatedKey() {
+			claimed[s.Source.KeyOf(stored).Clone()] = true
+		}
 		if f, differs := s.differ(key, row, stored); differs {
 			found = append(found, f)
 		}
 	})
-	return found, err
+	return slices.DeleteFunc(found, func(f finding) bool { return f.kind == job.Extra && claimed[f.key] }), err
 }

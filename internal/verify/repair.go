@@ -3,9 +3,9 @@ package verify
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/freedoor/freedoor/internal/change"
-	"github.com/freedoor/freedoor/internal/fault"
 	"github.com/freedoor/freedoor/internal/job"
 	"github.com/freedoor/freedoor/internal/sink"
 	"github.com/freedoor/freedoor/internal/state"
@@ -26,6 +26,10 @@ func (v *Verifier) Repair(ctx context.Context) (withheld string, err error) {
 		passes = passes[1:]
 		withheld = fmt.Sprintf("%d rows are extra and max_deletes is %d, so none was deleted. Cure: if the source is right, run `freedoor jobs repair %d --max-deletes %[1]d`",
 			extra, limit, v.Job.ID)
+	}
+	// An earlier attempt may have left chunks, which are not to pile up.
+	if err := v.Pipeline.AwaitJob(ctx, v.Job.ID); err != nil {
+		return "", err
 	}
 	c, err := v.loadCatalog(ctx)
 	if err != nil {
@@ -48,12 +52,15 @@ func (v *Verifier) Repair(ctx context.Context) (withheld string, err error) {
 }
 
 func (v *Verifier) mend(ctx context.Context, c *catalog, mends []state.Mend) error {
+	step := state.Step{Tried: mends}
 	keys := map[*shard][]change.Key{}
 	chunks := map[*retl.Door][]retl.Chunk{}
 	for _, m := range mends {
 		s := c.byShard[sink.ShardName(m.Source, m.Table)]
 		if s == nil || s.Source.KeyShape() != m.Shape {
-			return fault.New("verify it again", "it was dropped, or its key changed, after it was verified").In(m.Table)
+			t := &v.Job.Tables[slices.IndexFunc(v.Job.Tables, func(t job.Table) bool { return t.Source == m.Source && t.Name == m.Table })]
+			t.Note, step.Tables = "was not repaired, because it was dropped or its key changed after it was verified", append(step.Tables, t)
+			continue
 		}
 		for _, e := range m.Entries {
 			keys[s] = append(keys[s], change.Key(e.Key))
@@ -70,7 +77,6 @@ func (v *Verifier) mend(ctx context.Context, c *catalog, mends []state.Mend) err
 	if err := v.Pipeline.AwaitJob(ctx, v.Job.ID); err != nil {
 		return err
 	}
-	step := state.Step{Tried: mends}
 	for s, tried := range keys {
 		u, err := c.unit(s)
 		if err != nil {

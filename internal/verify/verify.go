@@ -86,7 +86,7 @@ func (v *Verifier) walk(ctx context.Context, c *catalog, of *shard) error {
 		v.Pacer.Took(rows)
 		share = min(float64(each)/float64(max(rows, 1)), 2*share, 1)
 		walk.After, walk.Ended = keys.UpTo, keys.UpTo == nil
-		if u.sameOrder {
+		if u.sameOrder || len(reported) > maxRangeRows {
 			clear(reported)
 		}
 		if err := v.record(ctx, u, found, reported); err != nil {

@@ -42,11 +42,29 @@ func Check(m sink.Mapping, target *change.Table) error {
 		return refuse("give "+m.Into.Quoted()+" PRIMARY KEY ("+strings.Join(key, ", ")+")", "its target %s has another primary key, or none", m.Into)
 	}
 	for _, from := range m.Source.KeyColumns() {
-		if to := target.Columns[target.ColumnIndex(from.Name)]; ignoresCase(to) && !ignoresCase(from) && (from.Kind() == change.Text || from.Kind() == change.Binary) {
+		to := target.Columns[target.ColumnIndex(from.Name)]
+		if Rounds(from, to) {
+			return refuse(alter+" MODIFY "+columnSQL(from), "%s would round its key `%s`, so rows would overwrite each other", m.Into, from.Name)
+		}
+		if ignoresCase(to) && !ignoresCase(from) && (from.Kind() == change.Text || from.Kind() == change.Binary) {
 			return refuse(alter+" MODIFY "+columnSQL(from), "its key `%s` tells a from A, and that of %s does not, so rows would overwrite each other", from.Name, m.Into)
 		}
 	}
 	return nil
+}
+
+// Rounds reports whether a target column rounds a source column's values, which it does without an error.
+func Rounds(from, to change.Column) bool {
+	switch to.Kind() {
+	case change.Text, change.Binary:
+		return false
+	case change.Float:
+		return to.Type == "float" && from.Type != "float"
+	case change.Date:
+		return from.Kind() == change.DateTime || from.Kind() == change.Timestamp
+	default:
+		return to.Scale < from.Scale || from.Kind() == change.Float
+	}
 }
 
 func ignoresCase(c change.Column) bool {

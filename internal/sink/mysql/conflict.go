@@ -40,7 +40,7 @@ func (t *tx) write(ctx context.Context, changes []change.Change, by writer, load
 		return t.write(ctx, changes[half:], by, loading)
 	}
 	c := changes[0]
-	p, _ := t.plan(c.Table)
+	p := t.plan(c.Table)
 	if conflicts(refusal) && c.After != nil {
 		if !p.SharesKeys() { // where it may be another writer's fresh row, which a second try sees
 			if err := t.evict(ctx, p, c, loading); err != nil {

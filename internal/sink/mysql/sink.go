@@ -4,6 +4,7 @@
 package mysql
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -147,12 +148,29 @@ func LoadTargets(ctx context.Context, db sqlx.QueryerContext, tables []sink.Mapp
 	return targets, err
 }
 
-func (s *Sink) plan(table *change.Table) (*plan, error) {
+// plan is for a table that is ready.
+func (s *Sink) plan(table *change.Table) *plan {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	p := s.plans[table.Name]
+	return s.plans[table.Name]
+}
+
+// ready returns a table's plan. Before it refuses, it looks whether a DBA has cured the target since.
+func (s *Sink) ready(ctx context.Context, table *change.Table) (*plan, error) {
+	p := s.plan(table)
 	if p == nil || p.Source != table {
 		return nil, errors.New("the target was not prepared for this definition of " + table.Name.String())
 	}
+	if p.refusal == nil {
+		return p, nil
+	}
+	targets, err := LoadTargets(ctx, s.db, []sink.Mapping{p.Mapping})
+	if err != nil || targets[p.Into] == nil {
+		return nil, cmp.Or(err, p.refusal)
+	}
+	p = newPlan(p.Mapping, targets[p.Into])
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.plans[table.Name] = p
 	return p, p.refusal
 }

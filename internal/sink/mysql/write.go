@@ -23,7 +23,7 @@ func (t *tx) Apply(ctx context.Context, changes []change.Change) ([]sink.Ask, er
 	for i, c := range changes {
 		if p == nil || p.Source != c.Table {
 			var err error
-			if p, err = t.plan(c.Table); err != nil {
+			if p, err = t.ready(ctx, c.Table); err != nil {
 				return nil, err
 			}
 		}
@@ -50,7 +50,7 @@ func rekeys(c change.Change) bool {
 // while its own transaction holds that lock.
 func (t *tx) Load(ctx context.Context, table *change.Table, rows []change.Row) ([]sink.Ask, error) {
 	t.asks = nil
-	if _, err := t.plan(table); err != nil {
+	if _, err := t.ready(ctx, table); err != nil {
 		return nil, err
 	}
 	t.sql = append(t.sql, "SET innodb_lock_wait_timeout = 2;"...)
@@ -65,7 +65,7 @@ func (t *tx) Load(ctx context.Context, table *change.Table, rows []change.Row) (
 // Erase leaves it to the target to compare keys with those to spare.
 func (t *tx) Erase(ctx context.Context, table *change.Table, keys, spare []change.Key) ([]sink.Ask, error) {
 	t.asks = nil
-	p, err := t.plan(table)
+	p, err := t.ready(ctx, table)
 	if err != nil {
 		return nil, err
 	}
@@ -80,6 +80,9 @@ func (t *tx) Erase(ctx context.Context, table *change.Table, keys, spare []chang
 	var deletes []change.Change
 	for _, key := range keys {
 		deletes = append(deletes, change.Change{Table: table, Before: table.KeyRow(key)})
+	}
+	if p.SharesKeys() && p.DisjointKeys { // another shard may have gained one of them since it was asked
+		t.ask(p, true, keys...)
 	}
 	err = t.write(ctx, deletes, t.writeMerged, nil)
 	return t.asks, err
@@ -113,7 +116,7 @@ func (t *tx) writeMerged(ctx context.Context, changes []change.Change) error {
 	tables := merge(changes)
 	plans := make([]*plan, len(tables))
 	for i, m := range tables {
-		plans[i], _ = t.plan(m.table) // checked by the caller
+		plans[i] = t.plan(m.table)
 		if err := t.remove(ctx, plans[i], m.outcomes); err != nil {
 			return err
 		}
@@ -128,7 +131,7 @@ func (t *tx) writeMerged(ctx context.Context, changes []change.Change) error {
 
 // writeRows is writeMerged for inserts of distinct keys into one table.
 func (t *tx) writeRows(ctx context.Context, inserts []change.Change) error {
-	p, _ := t.plan(inserts[0].Table)
+	p := t.plan(inserts[0].Table)
 	if p.SharesKeys() {
 		return t.writeMerged(ctx, inserts)
 	}
@@ -211,7 +214,7 @@ func (t *tx) upsert(ctx context.Context, p *plan, u *upsert, tail string, rows [
 // the target cannot be brought to it.
 func (t *tx) writeAlone(ctx context.Context, changes []change.Change) error {
 	c := changes[0]
-	p, _ := t.plan(c.Table)
+	p := t.plan(c.Table)
 	to := c.Table.KeyOf(c.After)
 	if c.Before == nil {
 		t.ask(p, false, to)
