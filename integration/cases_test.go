@@ -65,10 +65,6 @@ func (c hardCase) tables(source *server) []string {
 
 // askAll sends every row through the door.
 func (c hardCase) askAll(source *server) {
-	if _, own := c.sections["door"]; own {
-		c.run(source, "door")
-		return
-	}
 	for _, table := range c.tables(source) {
 		key := source.text("SELECT GROUP_CONCAT('CONVERT(`', column_name, '` USING utf8mb4)' ORDER BY ordinal_position) FROM information_schema.key_column_usage"+
 			" WHERE CONCAT(table_schema, '.', table_name) = '%s' AND constraint_name = 'PRIMARY'", table)
