@@ -75,6 +75,16 @@ func TestTypedKeysNameStoredOnes(t *testing.T) {
 	s.expectRejects("still_in_source shop.t E\x01+7\x012024-01-05 00:00:00")
 }
 
+func TestAKeyThatIsTypedTwiceNamesItsRowTwice(t *testing.T) {
+	source, target := pair(t)
+	source.exec("CREATE DATABASE shop; CREATE TABLE shop.t (k VARCHAR(9) COLLATE utf8mb4_general_ci PRIMARY KEY); INSERT INTO shop.t VALUES ('abc')")
+	s := follow(t, source, target, "shop.*")
+	source.exec(askSQL("shop.t", "U", "'ABC'", series(1500))) // more than one list of keys
+	s.wait()
+	s.expectRejects()
+	expectEqual(t, source, target, "shop.t")
+}
+
 func TestKeyOrderAndTableIDs(t *testing.T) {
 	source, target := pair(t)
 	source.exec("CREATE DATABASE shop; CREATE TABLE shop.ours (a INT, b INT, PRIMARY KEY (b, a)); INSERT INTO shop.ours VALUES (1, 2), (2, 1)")

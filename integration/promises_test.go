@@ -15,10 +15,10 @@ import (
 // The target's triggers log each version that it commits, and each delete as the
 // version after that of the deleted row.
 const versionLog = `
-CREATE TABLE shop.log (n BIGINT AUTO_INCREMENT PRIMARY KEY, k VARCHAR(40), version BIGINT);
-CREATE TRIGGER shop.i AFTER INSERT ON shop.t FOR EACH ROW INSERT INTO shop.log (k, version) VALUES (LOWER(CONCAT(NEW.name, NEW.id)), NEW.version * 2);
-CREATE TRIGGER shop.u AFTER UPDATE ON shop.t FOR EACH ROW INSERT INTO shop.log (k, version) VALUES (LOWER(CONCAT(NEW.name, NEW.id)), NEW.version * 2);
-CREATE TRIGGER shop.d AFTER DELETE ON shop.t FOR EACH ROW INSERT INTO shop.log (k, version) VALUES (LOWER(CONCAT(OLD.name, OLD.id)), OLD.version * 2 + 1)`
+CREATE TABLE shop.log (n BIGINT AUTO_INCREMENT PRIMARY KEY, k VARCHAR(40), version BIGINT, story VARCHAR(80));
+CREATE TRIGGER shop.i AFTER INSERT ON shop.t FOR EACH ROW INSERT INTO shop.log (k, version, story) VALUES (LOWER(CONCAT(NEW.name, NEW.id)), NEW.version * 2, CONCAT_WS(' ', NEW.name, CONNECTION_ID(), NOW(3)));
+CREATE TRIGGER shop.u AFTER UPDATE ON shop.t FOR EACH ROW INSERT INTO shop.log (k, version, story) VALUES (LOWER(CONCAT(NEW.name, NEW.id)), NEW.version * 2, CONCAT_WS(' ', NEW.name, CONNECTION_ID(), NOW(3)));
+CREATE TRIGGER shop.d AFTER DELETE ON shop.t FOR EACH ROW INSERT INTO shop.log (k, version, story) VALUES (LOWER(CONCAT(OLD.name, OLD.id)), OLD.version * 2 + 1, CONCAT_WS(' ', OLD.name, CONNECTION_ID(), NOW(3)))`
 
 func expectNoVersionWentBack(t *testing.T, target *server) {
 	t.Helper()
@@ -30,7 +30,8 @@ func expectNoVersionWentBack(t *testing.T, target *server) {
 			t.Fatal(err)
 		}
 		if version < latest[key] {
-			t.Fatalf("key %s went back from %.1f to %.1f", key, float64(latest[key])/2, float64(version)/2)
+			t.Fatalf("key %s went back from %.1f to %.1f; its writes, with connection and time:\n%s", key, float64(latest[key])/2, float64(version)/2,
+				strings.Join(target.rows("SELECT version / 2, story FROM shop.log WHERE k = '%s' AND version <= %d + 1 ORDER BY n DESC LIMIT 8", key, latest[key]), "\n"))
 		}
 		latest[key] = version
 	}

@@ -67,7 +67,8 @@ func (d *Door) readKeys(ctx context.Context, source sqlx.QueryerContext, table *
 		}
 		var matches map[change.Key]change.Key
 		if table.CollatedKey() && len(rows) > 0 {
-			if matches, err = reader.Match(ctx, source, slices.DeleteFunc(slices.Clone(list), set.has)); err != nil {
+			unmatched := slices.DeleteFunc(slices.Clone(list), func(key change.Key) bool { return set.row(key) != nil })
+			if matches, err = reader.Match(ctx, source, unmatched); err != nil {
 				return nil, nil, err
 			}
 		}
