@@ -77,6 +77,7 @@ func TestParseStart(t *testing.T) {
 		"binlog.000007":                 {File: "binlog.000007", Position: 4},
 		a + ":1-5:7,\n" + b + ":1":      {GTID: a + ":1-5:7," + b + ":1"},
 		a + `:1-5,\n` + b + ":tag:1":    {GTID: a + ":1-5," + b + ":tag:1"},
+		"0-21000-5, 1-2-77":             {GTID: "0-21000-5,1-2-77"},
 		"2026-01-05T02:00:00Z":          moment,
 		"2026-01-05 2:00 utc":           moment,
 		"2026-01-05 10:00:00.000 +0800": moment,

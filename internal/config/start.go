@@ -31,6 +31,8 @@ func (s Start) IsZero() bool { return s.File == "" && s.GTID == "" && s.Time.IsZ
 var (
 	binlogName = regexp.MustCompile(`^[^/\\:]+\.\d{6,}$`)
 	gtidPrefix = regexp.MustCompile(`^[[:xdigit:]]{8}-[[:xdigit:]]{4}-`)
+	// MariaDB's form is domain-server-sequence. One that reads like a date is taken for a date.
+	mariaDBSet = regexp.MustCompile(`^\d+-\d+-\d+(\s*,\s*\d+-\d+-\d+)*$`)
 	datePrefix = regexp.MustCompile(`^\d{4}[-/]\d\d?[-/]\d`)
 	timeForm   = regexp.MustCompile(`^(\d{4}-\d\d-\d\d)[T ]+(\d\d?:\d\d)(:\d\d(?:\.\d+)?)? *(?:Z|UTC|GMT|([+-]\d\d)(?::?(\d\d))?(?: UTC)?)$`)
 )
@@ -64,7 +66,7 @@ func parseStart(value string) (s Start, err error) {
 		if hasPosition {
 			s.Position, err = parsePosition(position)
 		}
-	case gtidPrefix.MatchString(value):
+	case gtidPrefix.MatchString(value), mariaDBSet.MatchString(value) && !datePrefix.MatchString(value):
 		s.GTID, err = parseGTIDSet(value)
 	case datePrefix.MatchString(value):
 		s.Time, err = parseTime(value)
@@ -93,8 +95,12 @@ func parsePosition(value string) (uint64, error) {
 // each comma, and the mysql client's batch mode shows that break as \n.
 func parseGTIDSet(value string) (string, error) {
 	value = strings.Join(strings.Fields(strings.ReplaceAll(value, `\n`, "")), "")
-	if _, err := mysql.ParseMysqlGTIDSet(value); err != nil || value == "" {
-		return "", errors.New("this is not a MySQL GTID set; write it as @@gtid_executed does, as in 3e11fa47-71ca-11e1-9e33-c80aa9429562:1-5")
+	flavor := mysql.MySQLFlavor
+	if mariaDBSet.MatchString(value) {
+		flavor = mysql.MariaDBFlavor
+	}
+	if _, err := mysql.ParseGTIDSet(flavor, value); err != nil || value == "" {
+		return "", errors.New("this is not a GTID set; write it as @@gtid_executed does, as in 3e11fa47-71ca-11e1-9e33-c80aa9429562:1-5, or as MariaDB's @@gtid_binlog_pos, as in 0-1-5")
 	}
 	return value, nil
 }
