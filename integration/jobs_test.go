@@ -59,9 +59,9 @@ func (s *service) finished(id int) jobStatus {
 	return j
 }
 
-func (s *service) waitsFor(id int, reason string) jobStatus {
+func (s *service) waitsFor(id int, reason string) {
 	s.t.Helper()
-	return s.until(id, "waits because "+reason, func(j jobStatus) bool { return strings.Contains(j.Waiting, reason) })
+	s.until(id, "waits because "+reason, func(j jobStatus) bool { return strings.Contains(j.Waiting, reason) })
 }
 
 func filledPair(t *testing.T, rows int) (source, target *server, s *service) {

@@ -66,7 +66,7 @@ func sharedServer(t testing.TB, name string) *server {
 	t.Helper()
 	lazy := shared[name]
 	lazy.once.Do(func() {
-		args := append(lazy.args, "--innodb-buffer-pool-size=1G", "--max-allowed-packet=64M")
+		args := append([]string{"--innodb-buffer-pool-size=1G", "--max-allowed-packet=64M"}, lazy.args...)
 		lazy.server, lazy.err = testserver.Start(context.Background(), testserver.Options{Version: lazy.version, Args: args})
 	})
 	if lazy.err != nil {

@@ -162,7 +162,7 @@ func (d *Door) Blame(ctx context.Context, table *change.Table, err error, cure s
 	}
 	err = mysqlconn.Explain(err, cure)
 	if f, ok := errors.AsType[*fault.Fault](err); ok {
-		f.In(table.Name)
+		f.Table = table.Name.String()
 	}
 	return err
 }

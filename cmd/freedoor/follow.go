@@ -35,7 +35,7 @@ func (r *remote) follow(cmd *cobra.Command, j job.Job, report string) error {
 	j, err := r.poll(cmd, j, d)
 	if d.close(); cmd.Context().Err() != nil {
 		fmt.Fprintf(cmd.ErrOrStderr(), "\nDetached. Job %d goes on: `freedoor jobs watch %[1]d` follows it, and `freedoor jobs cancel %[1]d` ends it.\n", j.ID)
-		return nil
+		return nil //nolint:nilerr // the poll failed only because the user detached
 	}
 	if err == nil && j.Findings != nil {
 		err = r.presentFindings(cmd, j, report)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"reflect"
 
 	"github.com/freedoor/freedoor/internal/binlog"
 	"github.com/freedoor/freedoor/internal/change"
@@ -39,7 +40,7 @@ func (s *Stream) redefine(ctx context.Context, door *retl.Door, schema *binlog.S
 	var tables []*change.Table
 	for name, table := range latest {
 		old, had := door.Table(name)
-		if had && old.Source != table {
+		if had && !reflect.DeepEqual(old.Source, table) {
 			s.log.Warn("a source table changed, and its target is left as it is", "table", name, "statement", excerpt(schema.SQL))
 		}
 		if err := door.Void(ctx, name); err != nil {
