@@ -38,6 +38,7 @@ CREATE TABLE IF NOT EXISTS retl.retl_position (
   by_gtid       BOOLEAN         NOT NULL,
   server        VARCHAR(64)     NOT NULL,
   version       BIGINT          NOT NULL,
+  serial        BIGINT          NOT NULL,
   saved_at      DATETIME(6)     NOT NULL,
   PRIMARY KEY (pipeline, source)
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_general_ci;
@@ -50,6 +51,25 @@ CREATE TABLE IF NOT EXISTS retl.retl_fence (
   PRIMARY KEY (pipeline, source)
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_general_ci;
 
+-- What is left to run of a schema change, so that a crash runs none of it twice.
+CREATE TABLE IF NOT EXISTS retl.retl_alteration (
+  pipeline VARCHAR(64) NOT NULL,
+  source   VARCHAR(64) NOT NULL,
+  journal  LONGTEXT    NOT NULL,
+  PRIMARY KEY (pipeline, source)
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_general_ci;
+
+-- The shards of each merged table, with their definitions at their streams' positions.
+CREATE TABLE IF NOT EXISTS retl.retl_shard (
+  pipeline   VARCHAR(64)  CHARACTER SET ascii NOT NULL,
+  source     VARCHAR(64)  CHARACTER SET ascii NOT NULL,
+  shard      VARCHAR(194) NOT NULL,
+  target     VARCHAR(129) NOT NULL,
+  definition MEDIUMTEXT   NOT NULL,
+  PRIMARY KEY (pipeline, source, shard),
+  KEY by_target (target)
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
+
 -- On the state database -------------------------------------------------------
 
 -- One row for each format that the state has had. The highest is the present one.
@@ -57,6 +77,22 @@ CREATE TABLE IF NOT EXISTS retl.retl_format (
   version INT NOT NULL,
   PRIMARY KEY (version)
 ) ENGINE=InnoDB;
+
+-- The highest serial that each stream has seen in retl_position. A target with
+-- a lower one was restored from a backup.
+CREATE TABLE IF NOT EXISTS retl.retl_serial (
+  pipeline VARCHAR(64) NOT NULL,
+  source   VARCHAR(64) NOT NULL,
+  serial   BIGINT      NOT NULL,
+  PRIMARY KEY (pipeline, source)
+) ENGINE=InnoDB DEFAULT CHARSET=ascii;
+
+-- The pipelines that a user has paused.
+CREATE TABLE IF NOT EXISTS retl.retl_pause (
+  pipeline  VARCHAR(64) NOT NULL,
+  paused_at DATETIME(6) NOT NULL,
+  PRIMARY KEY (pipeline)
+) ENGINE=InnoDB DEFAULT CHARSET=ascii;
 
 -- Keys and key ranges that wait to be looked up.
 CREATE TABLE IF NOT EXISTS retl.retl_chunk (
@@ -87,6 +123,8 @@ CREATE TABLE IF NOT EXISTS retl.retl_reject (
   full_name   TEXT         NOT NULL,
   type        TEXT         NOT NULL,
   pk_data     TEXT         NOT NULL,
+  stored_key  BLOB         NOT NULL,
+  key_shape   MEDIUMTEXT   NOT NULL,
   reason      VARCHAR(32)  NOT NULL,
   message     TEXT         NOT NULL,
   created_at  DATETIME(6)  NOT NULL,

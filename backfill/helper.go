@@ -42,7 +42,7 @@ func (h *Helper) Run(ctx context.Context) (err error) {
 	if h.door, err = h.Stream.Door(); err != nil {
 		return err
 	}
-	if h.pkData, err = pkDataColumn(ctx, h.door.Source); err != nil {
+	if h.pkData, err = pkDataColumn(ctx, h.door); err != nil {
 		return err
 	}
 	if err := h.catchUp(ctx, ahead); err != nil {
@@ -81,7 +81,7 @@ func (h *Helper) walk(ctx context.Context, progress *job.Table) error {
 			t = newTable(m, h.Where, h.pkData)
 			if shape := m.Source.KeyShape(); progress.Walk.Shape != shape {
 				progress.Walk.After, progress.Walk.Shape = nil, shape
-				Choose(progress, m, progress.Method)
+				Choose(progress, m, progress.Method, h.door.ReadOnly)
 			}
 			var err error
 			if last, err = t.all.Last(ctx, h.door.Source); err != nil {

@@ -27,7 +27,7 @@ SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED;
 // reads each table's keys once, to bound the statements, and corrects the method
 // of a table whose keys turn out not to fit.
 func Script(ctx context.Context, door *retl.Door, source string, tables []job.Table, where string) (string, error) {
-	pkData, err := pkDataColumn(ctx, door.Source)
+	pkData, err := pkDataColumn(ctx, door)
 	if err != nil {
 		return "", err
 	}

@@ -35,12 +35,19 @@ type table struct {
 
 func newTable(m sink.Mapping, where string, pkData *change.Column) *table {
 	resolver := pkresolver.New(m.Source, m.ColumnOrder)
-	return &table{m, resolver, lookup.New(m.Source, m.Source), lookup.New(m.Source, m.Source, where), resolver.Fits(pkData)}
+	t := &table{Mapping: m, resolver: resolver, all: lookup.New(m.Source, m.Source), chosen: lookup.New(m.Source, m.Source, where)}
+	if pkData != nil {
+		t.fits = resolver.Fits(pkData)
+	}
+	return t
 }
 
-// pkDataColumn describes a source's PK_DATA, which may be Otter's or ours.
-func pkDataColumn(ctx context.Context, source *sqlx.DB) (*change.Column, error) {
-	loaded, err := catalog.Load(ctx, source, []change.TableName{retl.BufferTable})
+// pkDataColumn describes a source's PK_DATA, which may be Otter's or ours. It is nil if we may not write it.
+func pkDataColumn(ctx context.Context, door *retl.Door) (*change.Column, error) {
+	if door.ReadOnly {
+		return nil, nil
+	}
+	loaded, err := catalog.Load(ctx, door.Source, []change.TableName{retl.BufferTable})
 	if err != nil {
 		return nil, err
 	}
@@ -50,13 +57,15 @@ func pkDataColumn(ctx context.Context, source *sqlx.DB) (*change.Column, error) 
 	return nil, fault.New("run the SQL of `freedoor schema` on it", "the source has no %s", retl.BufferTable)
 }
 
-// Choose sets the method for a table, as far as its key's types decide it.
-func Choose(t *job.Table, m sink.Mapping, asked job.Method) {
+// Choose sets the method for a table, as far as its source and its key's types decide it.
+func Choose(t *job.Table, m sink.Mapping, asked job.Method, readOnly bool) {
 	if t.Method = asked; asked == job.Range {
 		return
 	}
 	t.Method = job.Buffer
-	if reason := pkresolver.New(m.Source, m.ColumnOrder).Unfit(); reason != "" {
+	if readOnly {
+		goByRange(t, "its source is read_only")
+	} else if reason := pkresolver.New(m.Source, m.ColumnOrder).Unfit(); reason != "" {
 		goByRange(t, reason)
 	}
 }

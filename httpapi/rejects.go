@@ -12,7 +12,7 @@ import (
 type rejectsInput struct {
 	Paging
 	Pipeline string `query:"pipeline"`
-	Reason   string `query:"reason" enum:"unknown_table,bad_type,bad_key,not_in_source,still_in_source,key_clash,refused,rows_not_logged"`
+	Reason   string `query:"reason" enum:"unknown_table,bad_type,bad_key,not_in_source,still_in_source,key_clash,refused,skipped,ddl_refused,rows_not_logged,target_restored"`
 	Job      int64  `query:"job"`
 }
 

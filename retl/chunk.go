@@ -32,6 +32,8 @@ const (
 	Repair Purpose = "repair"
 	// Again is for rows that the stream found it could not bring up to date.
 	Again Purpose = "again"
+	// Retry is for rows that were rejected. One that is refused again stops nothing.
+	Retry Purpose = "retry"
 	// Settle finds out which shards hold keys that met on the target.
 	Settle Purpose = "settle"
 )

@@ -30,10 +30,12 @@ type Store interface {
 // Config is what a Door works with.
 type Config struct {
 	Source *sqlx.DB
-	// Marker names this stream's rows in retl_watermark.
-	Marker string
-	Store  Store
-	Sink   sink.Sink
+	// ReadOnly says that nothing may be written to Source.
+	ReadOnly bool
+	Marks    Marks
+	Store    Store
+	Sink     sink.Writer
+	Judge    Judge
 	// DeleteAlways makes a D request a live delete, as in Otter.
 	DeleteAlways bool
 	// Neighbours are the other pipelines of the same source. A request for one
@@ -74,6 +76,8 @@ type Door struct {
 	// busy are the chunks that are being served, or rest after a failure.
 	busy    map[int64]bool
 	trouble error
+	// wrote says that looked-up rows have been written since Wrote was last called.
+	wrote atomic.Bool
 }
 
 // New returns a door that knows no tables yet.

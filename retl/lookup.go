@@ -3,7 +3,6 @@ package retl
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strconv"
 
@@ -95,12 +94,12 @@ func (d *Door) expect(chunk *Chunk) (*lookUp, sink.Mapping, error) {
 
 // pass takes a look-up through its window. It reports false if that was void.
 func (d *Door) pass(ctx context.Context, l *lookUp, m sink.Mapping, slot int, read readFunc) (bool, error) {
-	if err := d.mark(ctx, slot, l.low); err != nil {
+	if err := d.Marks.Put(ctx, slot, l.low); err != nil {
 		return false, err
 	}
 	var found reading
 	readErr := lookup.Snapshot(ctx, d.Source, func(source sqlx.QueryerContext) (err error) {
-		if err = d.see(ctx, source, slot, l.low); err == nil {
+		if err = d.Marks.See(ctx, source, slot, l.low); err == nil {
 			found, err = read(ctx, source, m)
 		}
 		return err
@@ -113,7 +112,7 @@ func (d *Door) pass(ctx context.Context, l *lookUp, m sink.Mapping, slot int, re
 	d.mu.Lock()
 	l.set, l.erase, l.spare, l.deleting = found.set, found.erase, found.spare, len(found.erase) > 0
 	d.mu.Unlock()
-	if err := d.mark(ctx, slot, l.high); err != nil {
+	if err := d.Marks.Put(ctx, slot, l.high); err != nil {
 		return false, err
 	}
 	if err := d.await(ctx, l.entered); err != nil || l.void {
@@ -142,7 +141,7 @@ func (d *Door) Flush(ctx context.Context) error {
 		defer d.mu.Unlock()
 		delete(d.flushes, token)
 	}()
-	if err := d.mark(ctx, flushSlot, token); err != nil {
+	if err := d.Marks.Put(ctx, flushSlot, token); err != nil {
 		return err
 	}
 	return d.await(ctx, flushed)
@@ -179,23 +178,3 @@ func (d *Door) await(ctx context.Context, event chan struct{}) error {
 }
 
 func (d *Door) token() string { return d.run + strconv.FormatInt(d.marks.Add(1), 10) }
-
-func (d *Door) mark(ctx context.Context, slot int, token string) error {
-	_, err := d.Source.ExecContext(ctx, "INSERT INTO retl.retl_watermark (stream, slot, token) VALUES (?, ?, ?)"+
-		" ON DUPLICATE KEY UPDATE token = VALUES(token)", d.Marker, slot, token)
-	if err != nil {
-		return mysqlconn.Explain(fmt.Errorf("writing a mark to the source: %w", err), "run `freedoor doctor`")
-	}
-	return nil
-}
-
-// see makes sure that a snapshot is later than the low mark, which it would not
-// be if a proxy sent reads to a replica.
-func (d *Door) see(ctx context.Context, source sqlx.QueryerContext, slot int, token string) error {
-	var seen bool
-	err := sqlx.GetContext(ctx, source, &seen, "SELECT COUNT(*) FROM retl.retl_watermark WHERE stream = ? AND slot = ? AND token = ?", d.Marker, slot, token)
-	if err == nil && !seen {
-		return errors.New("a read of the source did not see the write before it. Cure: connect to the primary itself, not to a proxy that splits reads from writes")
-	}
-	return err
-}

@@ -11,7 +11,7 @@ import (
 // target is a sink, and each of its transactions, whose writes show at once.
 // It watches every write for a row that goes back.
 type target struct {
-	sink.Sink
+	sink.Tx
 	m    *model
 	rows contents
 	// newest is, by name, the lowest version that may still be written.
@@ -20,9 +20,9 @@ type target struct {
 	late []func()
 }
 
-func (t *target) Begin(context.Context) (sink.Tx, error)           { return t, nil }
-func (t *target) Commit(context.Context, *change.Checkpoint) error { return nil }
-func (t *target) Rollback()                                        {}
+func (t *target) Begin(context.Context, sink.Excuse) (sink.Tx, error) { return t, nil }
+func (t *target) Commit(context.Context, *change.Checkpoint) error    { return nil }
+func (t *target) Rollback()                                           {}
 
 func (t *target) put(it item) {
 	name := nameOf(it.key)

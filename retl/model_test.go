@@ -333,7 +333,7 @@ func (m *model) applyLive() {
 
 func (m *model) begin(ctx context.Context) (sink.Tx, error) {
 	m.stream.saved = m.stream.written
-	return m.target.Begin(ctx)
+	return m.target.Begin(ctx, nil)
 }
 
 func (m *model) startReader() {

@@ -89,7 +89,7 @@ func (d *Door) next(ctx context.Context) *Chunk {
 // job. A requested row that the target refuses stops the stream, as a live
 // change would. Anything else is tried again while live changes go on.
 func (d *Door) sortOut(ctx context.Context, chunk *Chunk, err error) (retry bool, fatal error) {
-	if errors.Is(err, sink.ErrFenced) {
+	if errors.Is(err, sink.ErrFenced) || errors.Is(err, sink.ErrRestored) {
 		return false, err
 	}
 	if fault.Is(err) && chunk.Rank() == JobRank {

@@ -181,11 +181,14 @@ func (r *keyRequest) advance(l *lookUp) (rejects []Reject) {
 }
 
 func (r *keyRequest) reject(e Entry, reason Reason, message string) Reject {
-	key := e.Key
-	if r.table != nil && r.chunk.Shape == r.table.KeyShape() {
-		key = typedKey(r.table, change.Key(key))
+	reject := Reject{BufferID: e.BufferID, Job: r.chunk.Job, Table: r.chunk.Table.String(), Type: string(e.Type), Key: e.Key, Reason: reason, Message: message}
+	if r.chunk.Shape != "" {
+		reject.Stored, reject.Shape = change.Key(e.Key), r.chunk.Shape
 	}
-	return Reject{BufferID: e.BufferID, Job: r.chunk.Job, Table: r.chunk.Table.String(), Type: string(e.Type), Key: key, Reason: reason, Message: message}
+	if r.table != nil && r.chunk.Shape == r.table.KeyShape() {
+		reject.Key = typedKey(r.table, reject.Stored)
+	}
+	return reject
 }
 
 // typedKey returns a stored key's parts as text, joined as in PK_DATA.
@@ -208,7 +211,8 @@ func (d *Door) write(ctx context.Context, l *lookUp) error {
 	if len(rows) == 0 {
 		return nil
 	}
-	tx, err := d.Sink.Begin(ctx)
+	var rejects []Reject
+	tx, err := d.Sink.Begin(ctx, d.excuse(l.chunk, &rejects))
 	if err != nil {
 		return err
 	}
@@ -218,10 +222,11 @@ func (d *Door) write(ctx context.Context, l *lookUp) error {
 		return unwritable{err}
 	}
 	if err == nil {
-		err = d.askFor(ctx, asks, l.chunk)
+		err = errors.Join(d.askFor(ctx, asks, l.chunk), d.Submit(ctx, nil, rejects))
 	}
 	if err != nil {
 		return err
 	}
+	defer d.wrote.Store(true)
 	return tx.Commit(ctx, nil)
 }

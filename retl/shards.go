@@ -126,7 +126,7 @@ func clash(chunk *Chunk, m sink.Mapping, key change.Key, holders []Shard) Reject
 		names[i] = shard.Shard
 	}
 	return Reject{
-		Job: chunk.Job, Table: m.Source.Name.String(), Type: "U", Key: typedKey(m.Source, key), Reason: KeyClash,
+		Job: chunk.Job, Table: m.Source.Name.String(), Type: "U", Key: typedKey(m.Source, key), Stored: key, Shape: chunk.Shape, Reason: KeyClash,
 		Message: fmt.Sprintf("%s each hold the key %s, and %s can keep only one of their rows: set shard_column, or change one of the keys",
 			strings.Join(names, " and "), sqlvalue.DisplayKey(m.Source, key), m.Into),
 	}

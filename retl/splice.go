@@ -65,7 +65,9 @@ func (d *Door) Observe(ctx context.Context, live, changes []change.Change) ([]ch
 				live = append(live, deletes...)
 			}
 		case WatermarkTable:
-			d.seeMarks(changes[:run])
+			for _, c := range changes[:run] {
+				d.Mark(c.After[table.ColumnIndex("token")].Text)
+			}
 		default:
 			d.note(changes[:run])
 			live = append(live, changes[:run]...)
@@ -92,17 +94,15 @@ func (d *Door) note(changes []change.Change) {
 	}
 }
 
-func (d *Door) seeMarks(changes []change.Change) {
+// Mark tells the door of a mark at this place in the stream, which need not be its own.
+func (d *Door) Mark(token string) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	for _, c := range changes {
-		token := c.After[c.Table.ColumnIndex("token")].Text
-		for _, l := range d.open {
-			l.mark(token)
-		}
-		if flush, ok := d.flushes[token]; ok {
-			d.flushed = append(d.flushed, flush)
-		}
+	for _, l := range d.open {
+		l.mark(token)
+	}
+	if flush, ok := d.flushes[token]; ok {
+		d.flushed = append(d.flushed, flush)
 	}
 }
 
@@ -188,3 +188,6 @@ func (d *Door) Committed() {
 	}
 	d.entering, d.flushed = nil, nil
 }
+
+// Wrote reports whether looked-up rows have been written since it was last called.
+func (d *Door) Wrote() bool { return d.wrote.Swap(false) }

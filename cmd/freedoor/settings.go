@@ -27,6 +27,8 @@ func (s *settings) bind(cmd *cobra.Command) {
 	f.StringArrayVar(&s.flags.Except, "except", nil, "tables to leave out; may be repeated")
 	f.StringVar(&s.flags.Into, "into", "", "the target's name for a table, such as 'copy.{table}' (default: the same)")
 	f.StringVar(&s.flags.KeyOrder, "key-order", "", "the order of a key's parts in PK_DATA: index (default), or column as in Otter")
+	f.StringVar(&s.flags.DDL, "ddl", "", "what a schema change does to the target: apply (default), stop or ignore")
+	f.StringVar(&s.flags.OnError, "on-error", "", "for a change that cannot be applied: stop (default), or reject and go on")
 	f.StringVar(&s.flags.Start, "start", "", "where a first start begins: file:position, a GTID set or a time (default: now)")
 	f.StringVar(&s.flags.State, "state", "", "the server for freedoor's own tables (default: the target)")
 	f.StringVar(&s.flags.Listen, "listen", "", "the address of the REST API (default "+config.DefaultListen+")")
@@ -45,7 +47,7 @@ func (s *settings) load(cmd *cobra.Command) (*config.Config, error) {
 		s.flags.Token = os.Getenv(tokenVariable)
 		return config.FromFlags(s.flags)
 	}
-	for _, name := range []string{"source", "target", "tables", "except", "into", "key-order", "start", "state", "listen"} {
+	for _, name := range []string{"source", "target", "tables", "except", "into", "key-order", "ddl", "on-error", "start", "state", "listen"} {
 		if cmd.Flags().Changed(name) {
 			return nil, fmt.Errorf("--%s cannot be combined with --config: put it in the file", name)
 		}

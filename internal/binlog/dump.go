@@ -39,8 +39,15 @@ func (s *Source) dump(ctx context.Context, from change.Position, handle func(raw
 		Logger:                  slog.New(slog.DiscardHandler),
 		Option: func(conn *client.Conn) error {
 			// The default minute would cut us off whenever the target is that slow.
-			_, err := conn.Execute("SET SESSION net_write_timeout = 86400")
-			return err
+			if _, err := conn.Execute("SET SESSION net_write_timeout = 86400"); err != nil {
+				return err
+			}
+			result, err := conn.Execute(s.server.IdentitySQL())
+			if err != nil {
+				return err
+			}
+			identity, _ := result.GetString(0, 0)
+			return s.server.Recognise(s.endpoint.Addr, identity)
 		},
 	})
 	streamer, err := s.start(syncer, from)

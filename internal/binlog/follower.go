@@ -24,12 +24,24 @@ type Event struct {
 	Size int
 	// Omission tells of changes that the binlog implies but does not hold.
 	Omission *Omission
+	// Faults tell of changes that the binlog holds in a form that cannot be applied.
+	Faults []Fault
 	// End is set in a transaction's last part.
 	End *change.Checkpoint
 	// Own says that the transaction touched the retl schema and nothing else.
 	Own bool
 	// Time is when the source logged it, by our clock.
 	Time time.Time
+	// Read is how far the server's present files have been read, at an end or a heartbeat.
+	Read change.Position
+	// Mark is the token of a mark that was not written to the source.
+	Mark string
+}
+
+// Fault is a table whose changes an Event lacks.
+type Fault struct {
+	Table change.TableName
+	Cause *fault.Fault
 }
 
 // Heartbeat reports whether the event only says that the source has nothing more to send.
@@ -124,7 +136,7 @@ func Begin(ctx context.Context, source *Source, store Store, follows func(change
 }
 
 func newFollower(ctx context.Context, source *Source, store Store, follows func(change.TableName) bool, from change.Checkpoint, stored []Definition) (*Follower, []change.TableName, error) {
-	if err := source.check(ctx, from.Position); err != nil {
+	if err := source.Check(ctx, from.Position); err != nil {
 		return nil, nil, err
 	}
 	f := &Follower{source: source, store: store, history: newHistory(source, follows), layouts: map[change.TableName]*layout{}, at: from}
@@ -175,9 +187,10 @@ func (f *Follower) Run(ctx context.Context, emit func(Event) error) error {
 		case itemPrepare:
 			return f.prepare(ctx, it.xid)
 		case itemEnd:
+			f.tx.Read = r.reached()
 			return f.end(ctx, r.at)
 		default:
-			return emit(Event{})
+			return emit(Event{Read: r.reached()})
 		}
 	})
 	if cause, ok := errors.AsType[*fault.Fault](err); ok && cause.Table != "" {
@@ -193,18 +206,12 @@ func (f *Follower) rows(ctx context.Context, e rowsEvent) error {
 	if own && e.Type() == replication.EnumRowsEventTypeDelete || !f.history.follows(name) {
 		return nil
 	}
-	layout, err := f.layout(name, e.Table)
-	if err != nil {
-		return err
-	}
 	first := len(f.tx.Changes)
-	if f.tx.Changes, err = f.decoder.decode(f.tx.Changes, layout, e); err != nil {
-		return fault.New(cureGap, "its rows cannot be decoded: %w", err).In(name)
+	if cause := f.decode(name, e); cause != nil {
+		f.tx.Changes = f.tx.Changes[:first]
+		f.fail(name, cause)
 	}
 	for _, c := range f.tx.Changes[first:] {
-		if c.Before == nil && slices.ContainsFunc(c.Table.Key, func(i int) bool { return c.After[i].State != change.Present }) {
-			return fault.New("use binlog_row_image=FULL, and "+cureGap, "an insert was logged without its key").In(name)
-		}
 		f.tx.Size += c.Size()
 	}
 	if f.tx.Size < partBytes {
@@ -216,21 +223,48 @@ func (f *Follower) rows(ctx context.Context, e rowsEvent) error {
 	return f.handOn()
 }
 
-func (f *Follower) layout(name change.TableName, logged *replication.TableMapEvent) (*layout, error) {
+// fail notes that the transaction lacks changes to a table.
+func (f *Follower) fail(name change.TableName, cause *fault.Fault) {
+	if !slices.ContainsFunc(f.tx.Faults, func(other Fault) bool { return other.Table == name }) {
+		f.tx.Faults = append(f.tx.Faults, Fault{name, cause.In(name)})
+	}
+}
+
+// decode appends an event's changes to the transaction's.
+func (f *Follower) decode(name change.TableName, e rowsEvent) *fault.Fault {
+	layout, cause := f.layout(name, e.Table)
+	if cause != nil {
+		return cause
+	}
+	first := len(f.tx.Changes)
+	var err error
+	if f.tx.Changes, err = f.decoder.decode(f.tx.Changes, layout, e); err != nil {
+		return fault.New(cureGap, "its rows cannot be decoded: %w", err)
+	}
+	for _, c := range f.tx.Changes[first:] {
+		if c.Before == nil && slices.ContainsFunc(c.Table.Key, func(i int) bool { return c.After[i].State != change.Present }) ||
+			c.Before != nil && slices.ContainsFunc(c.Table.Key, func(i int) bool { return c.Before[i].State != change.Present }) {
+			return fault.New("use binlog_row_image=FULL, and "+cureSkip, "a change was logged without its key")
+		}
+	}
+	return nil
+}
+
+func (f *Follower) layout(name change.TableName, logged *replication.TableMapEvent) (*layout, *fault.Fault) {
 	table := f.history.tables[name]
 	if known := f.layouts[name]; known.fits(table, logged) {
 		return known, nil
 	}
 	if table == nil {
 		return nil, fault.New("grant SELECT on it; if it was altered or dropped since, leave it out with except, or "+cureGap,
-			"its definition at this position is unknown").In(name)
+			"its definition at this position is unknown")
 	}
-	if len(table.Key) == 0 {
-		return nil, fault.New("leave it out with except until it has a primary key", "it has no primary key").In(name)
+	if len(table.Key) == 0 && f.history.follows(name) {
+		return nil, fault.New("leave it out with except until it has a key", "it has no primary key, and no unique key whose columns are NOT NULL")
 	}
 	layout, err := newLayout(table, logged)
 	if err != nil {
-		return nil, fault.New("if it was altered with sql_log_bin=0, "+cureGap, "%w", err).In(name)
+		return nil, fault.New("if it was altered with sql_log_bin=0, "+cureGap, "%w", err)
 	}
 	f.layouts[name] = layout
 	return layout, nil

@@ -23,7 +23,7 @@ func (s *Source) AtGTID(ctx context.Context, set string) (change.Position, error
 
 // Probe makes sure that the binlog can be read from a position.
 func (s *Source) Probe(ctx context.Context, from change.Position) error {
-	if err := s.check(ctx, from); err != nil {
+	if err := s.Check(ctx, from); err != nil {
 		return err
 	}
 	// The server sends nothing but an error if it has purged what follows.

@@ -54,12 +54,13 @@ type reader struct {
 	at      change.Position // the last end of a transaction
 	file    string
 	offset  uint64
-	resume  uint64        // events of the first file that end at or before it are old
-	gtids   mysql.GTIDSet // nil while unknown
-	gtid    func()        // adds the open transaction's GTID to gtids
-	inGroup bool          // between itemBegin and itemEnd
-	inTx    bool          // the group goes on until a commit
-	when    time.Time     // of the group, by the server's clock
+	idleAt  change.Position // of the last heartbeat, which follows transactions that the server left out
+	resume  uint64          // events of the first file that end at or before it are old
+	gtids   mysql.GTIDSet   // nil while unknown
+	gtid    func()          // adds the open transaction's GTID to gtids
+	inGroup bool            // between itemBegin and itemEnd
+	inTx    bool            // the group goes on until a commit
+	when    time.Time       // of the group, by the server's clock
 }
 
 // read visits every item after from, until visit fails or returns errEnough.
@@ -97,6 +98,7 @@ func (r *reader) handle(raw []byte) error {
 		if r.inGroup {
 			return nil
 		}
+		r.idleAt = change.Position{File: r.file, Offset: uint64(header.LogPos)}
 		return r.visit(r, &item{kind: itemIdle})
 	case replication.ROTATE_EVENT, replication.FORMAT_DESCRIPTION_EVENT:
 		if header.LogPos != 0 {
@@ -111,6 +113,11 @@ func (r *reader) handle(raw []byte) error {
 		return inflate(r.body(raw), r.checksummed, r.parse)
 	}
 	return r.parse(raw)
+}
+
+// reached returns the place up to which the server has nothing more to send.
+func (r *reader) reached() change.Position {
+	return slices.MaxFunc([]change.Position{{File: r.file, Offset: r.offset}, r.idleAt}, compareFiles)
 }
 
 // advance moves past an event. Its header holds the low 32 bits of its end, or

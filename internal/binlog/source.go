@@ -24,6 +24,9 @@ import (
 // cureGap is the way on when the changes after a position cannot be read.
 const cureGap = "run `freedoor recover`, which goes on from the present and repairs the target"
 
+// cureSkip is the way on when only one table's changes cannot.
+const cureSkip = "run `freedoor skip`, which goes on and repairs the table"
+
 // Source is a server as it was found at one connection.
 type Source struct {
 	endpoint endpoint.Endpoint
@@ -103,9 +106,9 @@ func (s *Source) Present(ctx context.Context) (change.Position, error) {
 	return at, err
 }
 
-// check makes sure that a position is one of this server's. A server would
+// Check makes sure that a position is one of this server's. A server would
 // serve any file and offset, and ignores GTIDs that it has never seen.
-func (s *Source) check(ctx context.Context, from change.Position) error {
+func (s *Source) Check(ctx context.Context, from change.Position) error {
 	present, err := s.Present(ctx)
 	if err != nil {
 		return err

@@ -39,4 +39,7 @@ type Checkpoint struct {
 	// Version counts the schema changes and XA steps before Position. What the
 	// state database holds under a higher version is dropped and read again.
 	Version int64
+	// Serial counts the checkpoints that have been saved. It goes back only with
+	// a target that is restored from a backup.
+	Serial int64
 }

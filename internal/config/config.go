@@ -31,12 +31,29 @@ type Pipeline struct {
 	Router *route.Router
 	// DoorDeleteAlways makes a D request delete a row that the source still has.
 	DoorDeleteAlways bool
+	DDL              DDL
+	// RejectErrors records a change that cannot be applied, and goes on.
+	RejectErrors bool
 }
+
+// DDL is what a schema change does to the target.
+type DDL uint8
+
+// The choices.
+const (
+	ApplyDDL DDL = iota
+	StopAtDDL
+	IgnoreDDL
+)
 
 // Source is a server whose binlog is followed.
 type Source struct {
 	Name     string
 	Endpoint endpoint.Endpoint
+	// Standby are replicas, one of which may be promoted in its place.
+	Standby []endpoint.Endpoint
+	// ReadOnly forbids every write to it.
+	ReadOnly bool
 	Start    Start
 	// BufferRetention is how long rows that people insert stay in retl_buffer.
 	// Zero is for ever.

@@ -18,6 +18,7 @@ type Flags struct {
 	// Tables and Except are globs. One item may hold several, separated by commas.
 	Tables, Except []string
 	Into, KeyOrder string
+	DDL, OnError   string
 	// Start is file:position, a GTID set or a time.
 	Start string
 }
@@ -27,6 +28,7 @@ func FromFlags(f Flags) (*Config, error) {
 	c := &Config{Listen: DefaultListen, Token: endpoint.Secret(strings.TrimSpace(f.Token))}
 	source, target := Source{Name: "source"}, Target{Name: "target"}
 	rule := route.Rule{Into: strings.TrimSpace(f.Into)}
+	p := Pipeline{Name: "default"}
 	var tables []route.Pattern
 	err := cmp.Or(
 		requireFlag("--source", f.Source, "mysql://user:password@host:3306"),
@@ -38,6 +40,8 @@ func FromFlags(f Flags) (*Config, error) {
 		parseFlag("--listen", f.Listen, &c.Listen, parseListen),
 		parseFlag("--start", f.Start, &source.Start, parseStart),
 		parseFlag("--key-order", f.KeyOrder, &rule.ColumnOrder, parseKeyOrder),
+		parseFlag("--ddl", f.DDL, &p.DDL, parseDDL),
+		parseFlag("--on-error", f.OnError, &p.RejectErrors, parseOnError),
 		parseGlobFlag("--tables", f.Tables, &tables),
 		parseGlobFlag("--except", f.Except, &rule.Except),
 	)
@@ -58,7 +62,8 @@ func FromFlags(f Flags) (*Config, error) {
 		return nil, fmt.Errorf("--%w", errors.Unwrap(err))
 	}
 	c.State = cmp.Or(c.State, target.Endpoint)
-	c.Pipelines = []Pipeline{{Name: "default", From: []Source{source}, To: target, Router: router}}
+	p.From, p.To, p.Router = []Source{source}, target, router
+	c.Pipelines = []Pipeline{p}
 	return c, nil
 }
 

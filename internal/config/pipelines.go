@@ -34,6 +34,8 @@ func readPipeline(n *node, s servers) (p Pipeline, err error) {
 		"to":          text(&p.To, s.targets.find),
 		"key_order":   text(&defaults.ColumnOrder, parseKeyOrder),
 		"door_delete": text(&p.DoorDeleteAlways, parseDoorDelete),
+		"ddl":         text(&p.DDL, parseDDL),
+		"on_error":    text(&p.RejectErrors, parseOnError),
 		"tables":      later,
 	}, "name", "from", "to", "tables")
 	if err != nil {

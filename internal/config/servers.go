@@ -59,7 +59,16 @@ func readSource(n *node) (s Source, err error) {
 	s.Endpoint, err = readServer(n, keys{
 		"start":            nested(&s.Start, readStart),
 		"buffer_retention": text(&s.BufferRetention, parseDuration),
+		"read_only":        text(&s.ReadOnly, parseBool),
+		"standby":          later,
 	})
+	switch {
+	case err != nil:
+	case s.ReadOnly && s.BufferRetention > 0:
+		err = n.get("buffer_retention").errorf("a source that is read_only cannot be purged; remove one of the two keys")
+	case n.get("standby") != nil:
+		err = texts(&s.Standby, s.Endpoint.At)(n.get("standby"))
+	}
 	return s, err
 }
 

@@ -20,6 +20,8 @@ import (
 var (
 	parseKeyOrder   = oneOf(map[string]bool{"index": false, "column": true})
 	parseDoorDelete = oneOf(map[string]bool{"checked": false, "always": true})
+	parseDDL        = oneOf(map[string]DDL{"apply": ApplyDDL, "stop": StopAtDDL, "ignore": IgnoreDDL})
+	parseOnError    = oneOf(map[string]bool{"stop": false, "reject": true})
 	parseBool       = oneOf(map[string]bool{"true": true, "false": false, "yes": true, "no": false, "on": true, "off": false})
 	parseVerify     = oneOf(map[string]endpoint.Verify{
 		"identity": endpoint.VerifyIdentity, "ca": endpoint.VerifyCA, "none": endpoint.VerifyNone,

@@ -4,7 +4,9 @@ package endpoint
 
 import (
 	"crypto/tls"
+	"errors"
 	"net"
+	"strings"
 )
 
 // Endpoint is a server and an account on it.
@@ -34,4 +36,18 @@ func (e Endpoint) Host() string {
 		return "localhost"
 	}
 	return host
+}
+
+// At returns the same account and settings on another server, given as host or host:port.
+func (e Endpoint) At(address string) (Endpoint, error) {
+	other, err := Parse("mysql://user@" + address)
+	if err != nil || strings.ContainsAny(address, "@/?") {
+		return e, errors.New("this is not a host and port; write one like db-b2:3306, since the user and password are those of url")
+	}
+	if e.TLS != nil && e.TLS.ServerName == e.Host() {
+		e.TLS = e.TLS.Clone()
+		e.TLS.ServerName = other.Host()
+	}
+	e.Network, e.Addr = other.Network, other.Addr
+	return e, nil
 }

@@ -58,7 +58,20 @@ type Request struct {
 	Method Method `json:"method,omitempty"`
 	Repair bool   `json:"repair,omitempty"`
 	Mending
+	Resync *Resync `json:"resync,omitempty" doc:"Set if freedoor ordered the job itself."`
 }
+
+// Resync is a repair that a stream orders where it cannot tell what became of rows.
+type Resync struct {
+	Cause string `json:"cause"`
+	Into  string `json:"into,omitempty" doc:"Only the tables that go into this one."`
+	Shard string `json:"shard,omitempty" doc:"Only this one of them, as source:schema.table."`
+	// AfterBackfills is for rows that a backfill under way may miss.
+	AfterBackfills bool `json:"after_backfills,omitempty" doc:"It waits until the pipeline's backfills have ended."`
+}
+
+// AnyDeletes is a max_deletes that no table reaches, and that JSON still keeps exact.
+const AnyDeletes int64 = 1<<53 - 1
 
 // Check returns what is wrong with a request, as far as that shows without a server.
 func (r Request) Check() error {

@@ -35,24 +35,29 @@ var session = []string{
 
 // Open returns a pool of at most size connections. It connects on first use.
 func Open(server endpoint.Endpoint, size int) *sqlx.DB {
-	return open(settings(server), size)
+	return open(connector{cfg: settings(server)}, size)
 }
 
-// OpenWriter returns a pool for a target: a call may hold several statements,
+// OpenPinned is Open for one server, wherever its address may lead later.
+func OpenPinned(server endpoint.Endpoint, to Server, size int) *sqlx.DB {
+	return open(connector{settings(server), to}, size)
+}
+
+// OpenWriter returns a pinned pool for a target: a call may hold several statements,
 // an UPDATE counts the rows that it found, and foreign keys are not checked,
 // since rows arrive in any order.
-func OpenWriter(server endpoint.Endpoint, size int) *sqlx.DB {
+func OpenWriter(server endpoint.Endpoint, to Server, size int) *sqlx.DB {
 	cfg := settings(server)
 	cfg.MultiStatements, cfg.ClientFoundRows = true, true
 	cfg.Params = map[string]string{"foreign_key_checks": "0"}
-	return open(cfg, size)
+	return open(connector{cfg, to}, size)
 }
 
 // OpenState returns a pool for freedoor's own tables, whose times are time.Times.
 func OpenState(server endpoint.Endpoint, size int) *sqlx.DB {
 	cfg := settings(server)
 	cfg.ParseTime, cfg.ClientFoundRows = true, true
-	return open(cfg, size)
+	return open(connector{cfg: cfg}, size)
 }
 
 func settings(server endpoint.Endpoint) *mysql.Config {
@@ -67,15 +72,19 @@ func settings(server endpoint.Endpoint) *mysql.Config {
 	return cfg
 }
 
-func open(cfg *mysql.Config, size int) *sqlx.DB {
-	db := sql.OpenDB(connector{cfg})
+func open(c connector, size int) *sqlx.DB {
+	db := sql.OpenDB(c)
 	db.SetMaxOpenConns(size)
 	db.SetMaxIdleConns(size)
 	db.SetConnMaxIdleTime(time.Minute)
 	return sqlx.NewDb(db, "mysql")
 }
 
-type connector struct{ cfg *mysql.Config }
+type connector struct {
+	cfg *mysql.Config
+	// pinned, unless it is nil, is the only server to accept.
+	pinned Server
+}
 
 func (connector) Driver() driver.Driver { return &mysql.MySQLDriver{} }
 
@@ -96,7 +105,26 @@ func (c connector) Connect(ctx context.Context) (driver.Conn, error) {
 			return nil, errors.Join(err, conn.Close())
 		}
 	}
+	if c.pinned != nil {
+		if err := c.recognise(limited, conn.(driver.QueryerContext)); err != nil {
+			return nil, errors.Join(err, conn.Close())
+		}
+	}
 	return conn, nil
+}
+
+func (c connector) recognise(ctx context.Context, conn driver.QueryerContext) error {
+	rows, err := conn.QueryContext(ctx, c.pinned.IdentitySQL(), nil)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	row := make([]driver.Value, 1)
+	if err := rows.Next(row); err != nil {
+		return err
+	}
+	identity, _ := row[0].([]byte)
+	return c.pinned.Recognise(c.cfg.Addr, string(identity))
 }
 
 // InTx runs do in a transaction, and commits it unless do fails.

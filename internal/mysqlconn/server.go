@@ -2,12 +2,15 @@ package mysqlconn
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/jmoiron/sqlx"
 
 	"github.com/freedoor/freedoor/internal/change"
+	"github.com/freedoor/freedoor/internal/endpoint"
 )
 
 // Server is a server's global variables of interest, by name. One that the
@@ -31,6 +34,18 @@ func Describe(ctx context.Context, q sqlx.QueryerContext) (Server, error) {
 	return server, err
 }
 
+// Probe describes the server that an address leads to now, on a connection of its own.
+func Probe(ctx context.Context, at endpoint.Endpoint) (Server, error) {
+	ctx, cancel := context.WithTimeout(ctx, 12*time.Second)
+	defer cancel()
+	db := Open(at, 1)
+	defer db.Close()
+	return Describe(ctx, db)
+}
+
+// Writable reports whether an ordinary user may write to the server.
+func (s Server) Writable() bool { return s["read_only"] == "OFF" }
+
 // MariaDB tells the two flavours apart.
 func (s Server) MariaDB() bool { return strings.Contains(s["version"], "MariaDB") }
 
@@ -51,6 +66,25 @@ func (s Server) Identity() string {
 		return "server_id " + s["server_id"]
 	}
 	return s["server_uuid"]
+}
+
+// IdentitySQL selects the Identity.
+func (s Server) IdentitySQL() string {
+	if s.MariaDB() {
+		return "SELECT CONCAT('server_id ', @@server_id)"
+	}
+	return "SELECT @@server_uuid"
+}
+
+// ErrMoved says that an address no longer leads to the server that it led to.
+var ErrMoved = errors.New("now leads to another server")
+
+// Recognise returns ErrMoved unless the identity found at an address is this server's.
+func (s Server) Recognise(address, identity string) error {
+	if identity != s.Identity() {
+		return fmt.Errorf("%s %w", address, ErrMoved)
+	}
+	return nil
 }
 
 // Same reports whether two connections lead to one server. Identity alone would

@@ -9,7 +9,6 @@ import (
 	"github.com/freedoor/freedoor/internal/change"
 	"github.com/freedoor/freedoor/internal/fault"
 	"github.com/freedoor/freedoor/internal/sink"
-	"github.com/freedoor/freedoor/retl"
 )
 
 // idleSavePeriod is how often the position is saved while only other tables change.
@@ -21,8 +20,7 @@ var errNarrow = errors.New("a batch met a fault")
 
 // applier is the one goroutine that puts a stream in order on its target.
 type applier struct {
-	*Stream
-	door  *retl.Door
+	*session
 	queue *queue
 	// tx is open between batches only in the middle of a source transaction.
 	tx sink.Tx
@@ -64,7 +62,10 @@ func (a *applier) run(ctx context.Context) error {
 func (a *applier) apply(ctx context.Context, batch []binlog.Event) error {
 	var live []change.Change
 	for _, e := range batch {
-		err := a.redefine(ctx, a.door, e.Schema)
+		err := a.redefine(ctx, e.Schema)
+		if len(e.Faults) > 0 {
+			return e.Faults[0].Cause
+		}
 		if err == nil && e.Omission != nil {
 			err = a.door.Submit(ctx, nil, omitted(e.Omission, a.at.Position, a.log))
 		}
@@ -131,7 +132,7 @@ func (a *applier) write(ctx context.Context, live []change.Change, ends bool) er
 func (a *applier) commit(ctx context.Context) error {
 	tx, err := a.begin(ctx)
 	if err == nil {
-		err = tx.Commit(ctx, &a.at)
+		err = a.save(ctx, tx, a.at)
 	}
 	if err != nil {
 		return err
@@ -146,7 +147,7 @@ func (a *applier) commit(ctx context.Context) error {
 
 func (a *applier) begin(ctx context.Context) (tx sink.Tx, err error) {
 	if a.tx == nil {
-		a.tx, err = a.sink.Begin(ctx)
+		a.tx, err = a.sink.Begin(ctx, nil)
 	}
 	return a.tx, err
 }

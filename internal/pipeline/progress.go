@@ -28,6 +28,9 @@ type progress struct {
 	failedAt time.Time
 	final    bool
 
+	// hindrance is why a batch is being written again.
+	hindrance error
+
 	at change.Position
 	// The target had the source as of asOf at the time appliedAt. oldest is when
 	// the source logged what is being applied now, if anything is.
@@ -81,6 +84,20 @@ func (p *progress) applied(at change.Position, logged time.Time) {
 	}
 }
 
+// hindered notes why the batch has to be written again or, given nil, that it no longer has.
+func (p *progress) hindered(err error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.hindrance = err
+}
+
+// failure returns what ended the last session, unless that is cured.
+func (p *progress) failure() error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.err
+}
+
 // proven notes that the session has outlived whatever ended the last.
 func (p *progress) proven() {
 	p.mu.Lock()
@@ -100,7 +117,7 @@ func (p *progress) cure() {
 func (p *progress) ended(err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.door, p.heard = nil, false; err == nil {
+	if p.door, p.heard, p.hindrance = nil, false, nil; err == nil {
 		return
 	}
 	switch {
@@ -153,6 +170,8 @@ func (p *progress) status() SourceStatus {
 		status.State = Retrying
 	case p.door == nil:
 		status.State = Starting
+	case p.hindrance != nil:
+		status.State, err = Retrying, p.hindrance
 	default:
 		err = p.door.Trouble()
 	}

@@ -4,19 +4,15 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"sync/atomic"
 	"time"
-
-	"github.com/jmoiron/sqlx"
 
 	"github.com/freedoor/freedoor/internal/change"
 	"github.com/freedoor/freedoor/internal/config"
 	"github.com/freedoor/freedoor/internal/fault"
-	"github.com/freedoor/freedoor/internal/mysqlconn"
 	"github.com/freedoor/freedoor/internal/route"
 	"github.com/freedoor/freedoor/internal/sink"
-	"github.com/freedoor/freedoor/internal/sink/mysql"
 	"github.com/freedoor/freedoor/internal/state"
-	"github.com/freedoor/freedoor/retl"
 )
 
 const (
@@ -34,20 +30,22 @@ type Stream struct {
 	// neighbours are the other pipelines of this source.
 	neighbours []*route.Router
 
-	db, target *sqlx.DB
-	store      *state.Stream
-	sink       sink.Sink
-	log        *slog.Logger
+	store *state.Stream
+	log   *slog.Logger
 
 	progress progress
 	leaps    leaps
+	skips    skips
+	// serial is that of the last checkpoint that the target is known to have saved.
+	serial atomic.Int64
 	// retry cuts a pause short.
 	retry chan struct{}
 
 	// The rest belongs to the goroutine of run, and to the session's applier.
 
-	// local says that source and target are one server.
-	local bool
+	// epoch is the last claim on the target, and address that of the server last followed.
+	epoch   int64
+	address string
 	// singly counts the transactions that are yet to be applied one at a time.
 	singly int
 }
@@ -56,10 +54,8 @@ func newStream(p *Pipeline, source config.Source, neighbours []*route.Router, lo
 	name := change.Stream{Pipeline: p.Name, Source: source.Name}
 	s := &Stream{
 		name: name, pipeline: p, source: source, neighbours: neighbours,
-		db: mysqlconn.Open(source.Endpoint, retl.Connections+jobConnections), target: mysqlconn.OpenWriter(p.To.Endpoint, retl.Connections),
 		store: p.store.Stream(name), log: log.With("stream", name), retry: make(chan struct{}, 1),
 	}
-	s.sink = mysql.New(s.target, name, mysql.Creator{Source: s.db, Router: p.Router}, s.log)
 	s.progress.start(s.log)
 	return s
 }
@@ -68,12 +64,10 @@ func newStream(p *Pipeline, source config.Source, neighbours []*route.Router, lo
 const jobConnections = 4
 
 func (s *Stream) run(ctx context.Context) {
-	defer s.db.Close()
-	defer s.target.Close()
 	pause := firstPause
 	for {
 		began := time.Now()
-		err := s.session(ctx)
+		err := (&session{Stream: s}).run(ctx)
 		wait := time.After(faultPause)
 		switch {
 		case ctx.Err() != nil:

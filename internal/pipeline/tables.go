@@ -15,7 +15,7 @@ import (
 // follows says which tables' rows are decoded. The follower asks at every rows
 // event, from one goroutine.
 func (s *Stream) follows() func(change.TableName) bool {
-	known := map[change.TableName]bool{retl.BufferTable: true, retl.WatermarkTable: true}
+	known := map[change.TableName]bool{retl.BufferTable: true, retl.WatermarkTable: !s.source.ReadOnly}
 	return func(name change.TableName) bool {
 		followed, ok := known[name]
 		if !ok {
@@ -28,8 +28,8 @@ func (s *Stream) follows() func(change.TableName) bool {
 	}
 }
 
-// redefine takes a schema change to the sink and the door.
-func (s *Stream) redefine(ctx context.Context, door *retl.Door, schema *binlog.SchemaChange) error {
+// redefine takes a schema change to the sink and the s.door.
+func (s *session) redefine(ctx context.Context, schema *binlog.SchemaChange) error {
 	if schema == nil {
 		return nil
 	}
@@ -39,24 +39,24 @@ func (s *Stream) redefine(ctx context.Context, door *retl.Door, schema *binlog.S
 	}
 	var tables []*change.Table
 	for name, table := range latest {
-		old, had := door.Table(name)
+		old, had := s.door.Table(name)
 		if had && !reflect.DeepEqual(old.Source, table) {
 			s.log.Warn("a source table changed, and its target is left as it is", "table", name, "statement", excerpt(schema.SQL))
 		}
-		if err := door.Void(ctx, name); err != nil {
+		if err := s.door.Void(ctx, name); err != nil {
 			return err
 		}
 		if table != nil && len(table.Key) > 0 {
 			tables = append(tables, table)
 		} else {
-			door.Drop(name)
+			s.door.Drop(name)
 		}
 	}
-	return s.define(ctx, door, tables)
+	return s.define(ctx, tables)
 }
 
 // define routes tables, and readies the sink and then the door for them.
-func (s *Stream) define(ctx context.Context, door *retl.Door, tables []*change.Table) error {
+func (s *session) define(ctx context.Context, tables []*change.Table) error {
 	var mappings []sink.Mapping
 	for _, table := range tables {
 		to, routed := s.pipeline.Router.Route(table.Name)
@@ -64,7 +64,7 @@ func (s *Stream) define(ctx context.Context, door *retl.Door, tables []*change.T
 			continue
 		}
 		m := sink.NewMapping(table, to, s.source.Name)
-		if err := s.pipeline.feeds.Add(s.name, s.pipeline.Router, m, s.local); err != nil {
+		if err := s.pipeline.feeds.Add(s.name, s.pipeline.Router, m, s.binlog.Server().Same(s.targetServer)); err != nil {
 			return err
 		}
 		mappings = append(mappings, m)
@@ -75,7 +75,7 @@ func (s *Stream) define(ctx context.Context, door *retl.Door, tables []*change.T
 	if err := s.sink.Prepare(ctx, mappings); err != nil {
 		return err
 	}
-	door.Define(mappings)
+	s.door.Define(mappings)
 	return nil
 }
 

@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/freedoor/freedoor/internal/fault"
@@ -9,7 +10,7 @@ import (
 )
 
 // Wait returns once the target has all that the sources have committed so far,
-// requests included. A stopped stream is tried again at once, and if it stops
+// requests and resyncs included. A stopped stream is tried again at once, and if it stops
 // again that fault is returned.
 func (p *Pipeline) Wait(ctx context.Context) error {
 	began := time.Now()
@@ -23,15 +24,20 @@ func (p *Pipeline) Wait(ctx context.Context) error {
 			return err
 		}
 	}
-	ticket := retl.NewTicket()
+	ticket, lastResync := retl.NewTicket(), int64(-1)
 	err := poll(ctx, func() (bool, error) {
 		for _, s := range p.streams {
 			if _, err := s.progress.current(began); err != nil {
 				return false, err
 			}
 		}
-		served, _ := p.store.Served(ctx, p.Name, sources, ticket) // the streams report a state database that is down
-		return served, nil
+		// The streams report a state database that is down.
+		resyncs, err := p.store.Resyncs(ctx, p.Name)
+		if err == nil && lastResync < 0 {
+			lastResync = slices.Max(append(resyncs, 0))
+		}
+		served, _ := p.store.Served(ctx, p.Name, sources, ticket)
+		return served && err == nil && (len(resyncs) == 0 || resyncs[0] > lastResync), nil
 	})
 	for _, s := range p.streams {
 		if err == nil {

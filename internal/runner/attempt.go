@@ -43,7 +43,7 @@ func (w *work) attempt(ctx context.Context) (undone string, err error) {
 	return undone, w.conclude(ctx)
 }
 
-// load returns the job with its tables. Those of a scheduled job or a recovery
+// load returns the job with its tables. Those of a scheduled job, a resync or a recovery
 // are chosen only now, since its pipeline may not have been running before.
 func (w *work) load(ctx context.Context) (job.Job, error) {
 	j, err := w.store.Job(ctx, w.id)
@@ -56,7 +56,12 @@ func (w *work) load(ctx context.Context) (job.Job, error) {
 	if err != nil || len(j.Tables) > 0 {
 		return j, err
 	}
-	s, err := w.choose(ctx, j.Kind, j.Request)
+	var s selection
+	if j.Request.Resync != nil {
+		s.tables, err = w.resyncTables(ctx, *j.Request.Resync)
+	} else {
+		s, err = w.choose(ctx, j.Kind, j.Request)
+	}
 	if err == nil {
 		err = w.store.AddTables(ctx, w.id, s.tables)
 	}

@@ -3,7 +3,6 @@ package runner
 import (
 	"cmp"
 	"context"
-	"math"
 	"slices"
 	"strings"
 
@@ -25,7 +24,7 @@ type Recovery struct {
 func (r *Runner) Recover(ctx context.Context, p *pipeline.Pipeline, how Recovery, key string) (job.Job, error) {
 	order := state.Order{Kind: job.Verification, Key: key, Request: job.Request{
 		Selection: job.Selection{Pipeline: p.Name, Tables: []string{"*.*"}}, Pace: how.Pace,
-		Repair: true, Mending: job.Mending{MaxDeletes: cmp.Or(how.MaxDeletes, new(int64(math.MaxInt64>>10)))},
+		Repair: true, Mending: job.Mending{MaxDeletes: cmp.Or(how.MaxDeletes, new(job.AnyDeletes))},
 	}}
 	if err := order.Request.Check(); err != nil {
 		return job.Job{}, job.Refuse(job.ErrInvalid, "%v", err)

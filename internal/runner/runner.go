@@ -67,7 +67,7 @@ func (r *Runner) Run(ctx context.Context) {
 			for _, j := range active {
 				if w := working[j.ID]; w != nil {
 					w.lookAfter(ctx, j.Request.Pace)
-				} else if len(working) < maxRunning || len(j.Gaps) > 0 { // the others may be waiting for a recovery
+				} else if r.due(ctx, j, active, working) {
 					if w := r.start(ctx, j, &goroutines); w != nil {
 						working[j.ID] = w
 					}

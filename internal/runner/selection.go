@@ -124,7 +124,7 @@ func (r *Runner) choose(ctx context.Context, kind job.Kind, request job.Request)
 				return s, err
 			}
 			if kind == job.Backfill {
-				backfill.Choose(&t, m, request.Method)
+				backfill.Choose(&t, m, request.Method, c.door.ReadOnly)
 			}
 			s.tables = append(s.tables, t)
 		}

@@ -7,6 +7,7 @@ import (
 	"errors"
 
 	"github.com/freedoor/freedoor/internal/change"
+	"github.com/freedoor/freedoor/internal/fault"
 	"github.com/freedoor/freedoor/internal/route"
 )
 
@@ -16,16 +17,29 @@ var ErrContended = errors.New("the target gave way to another transaction")
 // ErrFenced says that another process has taken the stream over.
 var ErrFenced = errors.New("another process has taken this stream over")
 
-// Sink is one stream's hold on its target. It is safe for concurrent use.
+// ErrRestored says that the target no longer holds the checkpoint that was last saved.
+var ErrRestored = errors.New("the target has gone back to an older state")
+
+// Sink is one session's hold on its target. It is safe for concurrent use.
 type Sink interface {
-	// Claim shuts out every earlier holder, and returns the saved checkpoint, or
-	// nil at a first start.
-	Claim(ctx context.Context) (*change.Checkpoint, error)
+	// Claim shuts out every earlier holder.
+	Claim(ctx context.Context) error
+	// Saved returns the checkpoint, or nil before the first.
+	Saved(ctx context.Context) (*change.Checkpoint, error)
 	// Prepare readies the target for rows of these definitions. No transaction
 	// of the same tables may be open.
 	Prepare(ctx context.Context, tables []Mapping) error
-	Begin(ctx context.Context) (Tx, error)
+	Writer
 }
+
+// Writer makes transactions.
+type Writer interface {
+	Begin(ctx context.Context, excuse Excuse) (Tx, error)
+}
+
+// Excuse hears of a change that the target refuses. If it returns nil, the
+// transaction goes on without that change. A nil Excuse excuses nothing.
+type Excuse func(c change.Change, refusal *fault.Fault) error
 
 // Tx is writes that become visible together. The keys that its methods ask for
 // must be durable in the chunk queue before Commit.
@@ -37,7 +51,8 @@ type Tx interface {
 	// Erase deletes the rows of keys, except those that equal a key of spare as
 	// the target compares them.
 	Erase(ctx context.Context, table *change.Table, keys, spare []change.Key) ([]Ask, error)
-	// Commit saves the checkpoint with the writes, unless it is nil.
+	// Commit saves the checkpoint with the writes, unless it is nil. Its Serial
+	// must follow that of the last.
 	Commit(ctx context.Context, at *change.Checkpoint) error
 	// Rollback does nothing after Commit.
 	Rollback()

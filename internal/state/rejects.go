@@ -32,14 +32,14 @@ type Reject struct {
 func (s *Stream) addRejects(ctx context.Context, tx *sqlx.Tx, rejects []retl.Reject) error {
 	in := inserter{
 		to:   tx,
-		head: "INSERT INTO retl.retl_reject (fingerprint, pipeline, source, job_id, buffer_id, full_name, type, pk_data, reason, message, created_at)",
+		head: "INSERT INTO retl.retl_reject (fingerprint, pipeline, source, job_id, buffer_id, full_name, type, pk_data, stored_key, key_shape, reason, message, created_at)",
 		tail: "ON DUPLICATE KEY UPDATE created_at = VALUES(created_at)",
 	}
 	now := time.Now().UTC()
 	for _, r := range rejects {
 		identity := fmt.Appendf(nil, "%q %#v", s.Stream, r)
 		fingerprint := sha256.Sum256(identity)
-		err := in.add(ctx, len(identity), fingerprint[:16], s.Pipeline, s.Source, r.Job, r.BufferID, text(r.Table), text(r.Type), text(r.Key), r.Reason, text(r.Message), now)
+		err := in.add(ctx, len(identity), fingerprint[:16], s.Pipeline, s.Source, r.Job, r.BufferID, text(r.Table), text(r.Type), text(r.Key), append([]byte{}, r.Stored...), r.Shape, r.Reason, text(r.Message), now)
 		if err != nil {
 			return err
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/jmoiron/sqlx"
 
 	"github.com/freedoor/freedoor/internal/change"
+	"github.com/freedoor/freedoor/internal/fault"
 	"github.com/freedoor/freedoor/internal/lookup"
 	"github.com/freedoor/freedoor/internal/mysqlconn"
 	"github.com/freedoor/freedoor/internal/sqlvalue"
@@ -51,7 +52,21 @@ func (t *tx) write(ctx context.Context, changes []change.Change, by writer, load
 			return sorted(err)
 		}
 	}
-	return p.refused(c, refusal)
+	return t.refuse(changes, p.refused(c, refusal))
+}
+
+// refuse returns nil if every change is excused. A missing grant never is.
+func (t *tx) refuse(changes []change.Change, refusal error) error {
+	f, ok := errors.AsType[*fault.Fault](refusal)
+	if !ok || t.excuse == nil || mysqlconn.Denied(refusal) {
+		return refusal
+	}
+	for _, c := range changes {
+		if err := t.excuse(c, f); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // try leaves no trace of changes that the target refuses.

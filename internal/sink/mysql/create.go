@@ -90,7 +90,7 @@ func (s *Sink) createMissing(ctx context.Context, tables []sink.Mapping, targets
 }
 
 func (s *Sink) create(ctx context.Context, m sink.Mapping) error {
-	statement, err := s.creator.SQL(ctx, m)
+	statement, err := s.Creator.SQL(ctx, m)
 	if err != nil {
 		return err
 	}

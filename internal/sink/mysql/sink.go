@@ -6,10 +6,8 @@ package mysql
 import (
 	"cmp"
 	"context"
-	"database/sql"
 	"errors"
 	"log/slog"
-	"strconv"
 	"sync"
 
 	"github.com/jmoiron/sqlx"
@@ -18,80 +16,33 @@ import (
 	"github.com/freedoor/freedoor/internal/change"
 	"github.com/freedoor/freedoor/internal/mysqlconn"
 	"github.com/freedoor/freedoor/internal/sink"
-	"github.com/freedoor/freedoor/internal/sqlvalue"
-	"github.com/freedoor/freedoor/internal/state"
 )
 
 // packetBytes is how much SQL is sent at once, unless the server allows less or one row needs more.
 const packetBytes = 1 << 20
 
-// Sink is one stream's hold on a MySQL target.
+// Sink is one session's hold on a MySQL target.
 type Sink struct {
-	db      *sqlx.DB
-	stream  change.Stream
-	creator Creator
-	log     *slog.Logger
+	// Creator must be set before Prepare.
+	Creator Creator
 
-	// epoch is the claim that every write checks. It outlasts a reconnect.
-	epoch  int64
+	db     *sqlx.DB
+	stream change.Stream
+	log    *slog.Logger
+
+	// epoch is the claim that every write checks.
+	epoch  *int64
+	server mysqlconn.Server
 	packet int
 
 	mu    sync.Mutex
 	plans map[change.TableName]*plan
 }
 
-// New returns a sink on a pool from mysqlconn.OpenWriter.
-func New(db *sqlx.DB, stream change.Stream, creator Creator, log *slog.Logger) *Sink {
-	return &Sink{db: db, stream: stream, creator: creator, log: log}
-}
-
-// where is the condition for the stream's row in retl_position and retl_fence.
-func (s *Sink) where() string {
-	return " WHERE pipeline = " + sqlvalue.String(s.stream.Pipeline) + " AND source = " + sqlvalue.String(s.stream.Source)
-}
-
-// Claim raises the epoch. That waits for any commit that an earlier holder has
-// under way, even a killed one, and makes all its later ones fail, so the
-// checkpoint read next is final. No transaction of this sink may be open.
-func (s *Sink) Claim(ctx context.Context) (*change.Checkpoint, error) {
-	server, err := mysqlconn.Describe(ctx, s.db)
-	if err != nil {
-		return nil, err
-	}
-	allowed, _ := strconv.Atoi(server["max_allowed_packet"])
-	s.packet, s.plans = min(packetBytes, allowed/4), map[change.TableName]*plan{}
-	if err := state.Install(ctx, s.db, state.Target); err != nil {
-		return nil, err
-	}
-	if err := mysqlconn.InTx(ctx, s.db, func(tx *sqlx.Tx) error { return s.raiseEpoch(ctx, tx) }); err != nil {
-		return nil, mysqlconn.Explain(err, "run `freedoor doctor`")
-	}
-	var c change.Checkpoint
-	p := &c.Position
-	err = s.db.QueryRowContext(ctx, "SELECT binlog_file, binlog_offset, gtid, by_gtid, server, version FROM retl.retl_position"+s.where()).
-		Scan(&p.File, &p.Offset, &p.GTID, &p.ByGTID, &p.Server, &c.Version)
-	if errors.Is(err, sql.ErrNoRows) {
-		return nil, nil
-	}
-	return &c, mysqlconn.Explain(err, "run `freedoor doctor`")
-}
-
-func (s *Sink) raiseEpoch(ctx context.Context, tx *sqlx.Tx) error {
-	_, err := tx.ExecContext(ctx, "INSERT INTO retl.retl_fence VALUES (?, ?, 0) ON DUPLICATE KEY UPDATE epoch = epoch", s.stream.Pipeline, s.stream.Source)
-	if err != nil {
-		return err
-	}
-	var epoch int64
-	if err := tx.GetContext(ctx, &epoch, "SELECT epoch FROM retl.retl_fence"+s.where()); err != nil {
-		return err
-	}
-	if s.epoch != 0 && epoch > s.epoch {
-		return sink.ErrFenced
-	}
-	// Set before the commit, whose answer may be lost.
-	s.epoch = epoch + 1
-	_, err = tx.ExecContext(ctx, "UPDATE retl.retl_fence SET epoch = ?"+s.where(), s.epoch)
-	return err
+// New returns a sink on a pool from mysqlconn.OpenWriter. epoch is zero at first,
+// and is handed from each of a stream's sinks to the next.
+func New(db *sqlx.DB, stream change.Stream, epoch *int64, log *slog.Logger) *Sink {
+	return &Sink{db: db, stream: stream, epoch: epoch, log: log, plans: map[change.TableName]*plan{}}
 }
 
 // Prepare creates the target tables that are missing, and plans the writes to

@@ -19,17 +19,26 @@ type tx struct {
 	*Sink
 	conn *sqlx.Conn // nil once it has ended
 	// sql is the statements that have yet to be sent.
-	sql  []byte
-	asks []sink.Ask
+	sql    []byte
+	asks   []sink.Ask
+	excuse sink.Excuse
 }
 
 // Begin starts a transaction.
-func (s *Sink) Begin(ctx context.Context) (sink.Tx, error) {
+func (s *Sink) Begin(ctx context.Context, excuse sink.Excuse) (sink.Tx, error) {
+	t, err := s.begin(ctx, excuse)
+	if err != nil {
+		return nil, err
+	}
+	return t, nil
+}
+
+func (s *Sink) begin(ctx context.Context, excuse sink.Excuse) (*tx, error) {
 	conn, err := s.db.Connx(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return &tx{Sink: s, conn: conn, sql: []byte("SET innodb_lock_wait_timeout = DEFAULT;BEGIN;")}, nil
+	return &tx{Sink: s, conn: conn, excuse: excuse, sql: []byte(s.wearBadgeSQL() + "SET innodb_lock_wait_timeout = DEFAULT;BEGIN;")}, nil
 }
 
 // add queues a statement, and sends the queue when it is long enough.
@@ -77,18 +86,19 @@ func (t *tx) insert(ctx context.Context, u *upsert, tail string, rows []change.R
 
 // Commit checks the epoch under a shared lock, which a new holder's Claim must wait for.
 func (t *tx) Commit(ctx context.Context, at *change.Checkpoint) error {
-	var epoch int64
-	t.sql = append(t.sql, "SELECT epoch FROM retl.retl_fence"+t.where()+" LOCK IN SHARE MODE"...)
-	if err := t.conn.GetContext(ctx, &epoch, t.take()); err != nil {
+	var epoch, serial int64
+	t.sql = append(t.sql, "SELECT epoch, (SELECT COALESCE(MAX(serial), 0) FROM retl.retl_position"+t.where()+") FROM retl.retl_fence"+t.where()+" LOCK IN SHARE MODE"...)
+	switch err := t.conn.QueryRowContext(ctx, t.take()).Scan(&epoch, &serial); {
+	case err != nil:
 		return sorted(err)
-	}
-	if epoch != t.epoch {
+	case epoch > *t.epoch:
 		return sink.ErrFenced
-	}
-	if at != nil {
+	case epoch < *t.epoch || at != nil && serial != at.Serial-1:
+		return sink.ErrRestored
+	case at != nil:
 		p, q := at.Position, sqlvalue.String
-		t.sql = fmt.Appendf(t.sql, "REPLACE INTO retl.retl_position VALUES (%s,%s,%s,%d,%s,%t,%s,%d,NOW(6));",
-			q(t.stream.Pipeline), q(t.stream.Source), q(p.File), p.Offset, q(p.GTID), p.ByGTID, q(p.Server), at.Version)
+		t.sql = fmt.Appendf(t.sql, "REPLACE INTO retl.retl_position VALUES (%s,%s,%s,%d,%s,%t,%s,%d,%d,NOW(6));",
+			q(t.stream.Pipeline), q(t.stream.Source), q(p.File), p.Offset, q(p.GTID), p.ByGTID, q(p.Server), at.Version, at.Serial)
 	}
 	t.sql = append(t.sql, "COMMIT"...)
 	if err := t.send(ctx); err != nil {

@@ -18,14 +18,15 @@ const (
 // columns of the target's own, must be an UPDATE, and is written by itself.
 func (t *tx) Apply(ctx context.Context, changes []change.Change) ([]sink.Ask, error) {
 	t.asks = nil
+	changes, err := t.writable(ctx, changes)
+	if err != nil {
+		return nil, err
+	}
 	var p *plan
 	start := 0
 	for i, c := range changes {
 		if p == nil || p.Source != c.Table {
-			var err error
-			if p, err = t.ready(ctx, c.Table); err != nil {
-				return nil, err
-			}
+			p = t.plan(c.Table)
 		}
 		if c.After == nil || c.After.Whole() && (!p.ownColumns || !rekeys(c)) {
 			continue
@@ -38,8 +39,31 @@ func (t *tx) Apply(ctx context.Context, changes []change.Change) ([]sink.Ask, er
 		}
 		start = i + 1
 	}
-	err := t.write(ctx, changes[start:], t.writeMerged, nil)
+	err = t.write(ctx, changes[start:], t.writeMerged, nil)
 	return t.asks, err
+}
+
+// writable leaves out the changes to tables that take no rows, if they are excused.
+func (t *tx) writable(ctx context.Context, changes []change.Change) ([]change.Change, error) {
+	refusals := map[*change.Table]error{}
+	excused := false
+	for i, c := range changes {
+		refusal, known := refusals[c.Table]
+		if !known {
+			_, refusal = t.ready(ctx, c.Table)
+			refusals[c.Table] = refusal
+		}
+		if refusal != nil {
+			if err := t.refuse(changes[i:i+1], refusal); err != nil {
+				return nil, err
+			}
+			excused = true
+		}
+	}
+	if excused {
+		changes = slices.DeleteFunc(slices.Clone(changes), func(c change.Change) bool { return refusals[c.Table] != nil })
+	}
+	return changes, nil
 }
 
 func rekeys(c change.Change) bool {
@@ -50,13 +74,13 @@ func rekeys(c change.Change) bool {
 // while its own transaction holds that lock.
 func (t *tx) Load(ctx context.Context, table *change.Table, rows []change.Row) ([]sink.Ask, error) {
 	t.asks = nil
-	if _, err := t.ready(ctx, table); err != nil {
-		return nil, err
-	}
 	t.sql = append(t.sql, "SET innodb_lock_wait_timeout = 2;"...)
 	changes := make([]change.Change, len(rows))
 	for i, row := range rows {
 		changes[i] = change.Change{Table: table, After: row}
+	}
+	if _, err := t.ready(ctx, table); err != nil {
+		return nil, t.refuse(changes, err)
 	}
 	err := t.write(ctx, changes, t.writeRows, changes)
 	return t.asks, err
@@ -67,7 +91,7 @@ func (t *tx) Erase(ctx context.Context, table *change.Table, keys, spare []chang
 	t.asks = nil
 	p, err := t.ready(ctx, table)
 	if err != nil {
-		return nil, err
+		return nil, t.refuse(deletesOf(table, keys), err)
 	}
 	if len(spare) > 0 {
 		if err := t.send(ctx); err != nil {
@@ -77,15 +101,19 @@ func (t *tx) Erase(ctx context.Context, table *change.Table, keys, spare []chang
 			return nil, sorted(err)
 		}
 	}
-	var deletes []change.Change
-	for _, key := range keys {
-		deletes = append(deletes, change.Change{Table: table, Before: table.KeyRow(key)})
-	}
 	if p.SharesKeys() && p.DisjointKeys { // another shard may have gained one of them since it was asked
 		t.ask(p, true, keys...)
 	}
-	err = t.write(ctx, deletes, t.writeMerged, nil)
+	err = t.write(ctx, deletesOf(table, keys), t.writeMerged, nil)
 	return t.asks, err
+}
+
+func deletesOf(table *change.Table, keys []change.Key) []change.Change {
+	deletes := make([]change.Change, len(keys))
+	for i, key := range keys {
+		deletes[i] = change.Change{Table: table, Before: table.KeyRow(key)}
+	}
+	return deletes
 }
 
 // unspared returns those of keys that name a target row which no key of spare

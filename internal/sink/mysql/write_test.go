@@ -31,7 +31,7 @@ func TestAPartialUpdateThatMovesARowAsksForIt(t *testing.T) {
 	db := sqlx.NewDb(sql.OpenDB(foundOne{}), "mysql")
 	defer db.Close()
 	s := &Sink{db: db, packet: packetBytes, plans: map[change.TableName]*plan{table.Name: newPlan(sink.Mapping{Source: table}, table)}}
-	tx, err := s.Begin(t.Context())
+	tx, err := s.Begin(t.Context(), nil)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,0 +1,102 @@
+package pipeline
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/freedoor/freedoor/internal/binlog"
+	"github.com/freedoor/freedoor/internal/change"
+	"github.com/freedoor/freedoor/internal/endpoint"
+	"github.com/freedoor/freedoor/internal/fault"
+	"github.com/freedoor/freedoor/internal/mysqlconn"
+	"github.com/freedoor/freedoor/internal/sink/mysql"
+	"github.com/freedoor/freedoor/internal/state"
+	"github.com/freedoor/freedoor/retl"
+)
+
+// connect claims the target, finds the server to follow, and returns the
+// checkpoint. leaping says that this is about to be given up.
+func (s *session) connect(ctx context.Context, leaping bool) (saved *change.Checkpoint, err error) {
+	if s.targetServer, err = mysqlconn.Probe(ctx, s.pipeline.To.Endpoint); err != nil {
+		return nil, err
+	}
+	s.target = mysqlconn.OpenWriter(s.pipeline.To.Endpoint, s.targetServer, retl.Connections)
+	target := mysql.New(s.target, s.name, &s.epoch, s.log)
+	s.sink = target
+	if err := s.sink.Claim(ctx); err != nil {
+		return nil, err
+	}
+	if saved, err = s.sink.Saved(ctx); err != nil {
+		return nil, err
+	}
+	if err := s.checkRestored(ctx, saved); err != nil {
+		return nil, err
+	}
+	if saved != nil {
+		s.progress.resuming(saved.Position)
+	}
+	if err := s.connectSource(ctx); err != nil {
+		return nil, err
+	}
+	target.Creator = mysql.Creator{Source: s.db, Router: s.pipeline.Router}
+	return saved, nil
+}
+
+func (s *session) connectSource(ctx context.Context) error {
+	at, server, err := s.choose(ctx)
+	if err != nil {
+		return err
+	}
+	if s.source.ReadOnly && !server.HasGTID() {
+		return fault.New("set gtid_mode=ON there, or take read_only out", "%s has no GTIDs, which a source that is read_only needs", at.Addr)
+	}
+	if at.Addr != cmp.Or(s.address, s.source.Endpoint.Addr) {
+		s.log.Warn("turning to another of the source's servers", "address", at.Addr)
+	}
+	s.endpoint, s.address = at, at.Addr
+	s.db = mysqlconn.OpenPinned(at, server, retl.Connections+jobConnections)
+	if s.binlog, err = binlog.Connect(ctx, at, s.db); err != nil || s.source.ReadOnly {
+		return err
+	}
+	return state.Install(ctx, s.db, state.Source)
+}
+
+// choose returns the first of the source's servers that takes writes, beginning
+// with the one last followed, so that an old primary which comes back is not
+// taken for the present one. A standby that has not been promoted must not get
+// our marks, so with no such server only the source's own address will do.
+func (s *session) choose(ctx context.Context) (endpoint.Endpoint, mysqlconn.Server, error) {
+	all := append([]endpoint.Endpoint{s.source.Endpoint}, s.source.Standby...)
+	last := max(slices.IndexFunc(all, func(e endpoint.Endpoint) bool { return e.Addr == s.address }), 0)
+	var own mysqlconn.Server
+	var ownErr error
+	var able []endpoint.Endpoint
+	servers := map[string]mysqlconn.Server{}
+	for _, at := range slices.Concat(all[last:], all[:last]) {
+		server, err := mysqlconn.Probe(ctx, at)
+		if at.Addr == s.source.Endpoint.Addr {
+			own, ownErr = server, err
+		}
+		if err != nil || !server.Writable() && !s.source.ReadOnly {
+			continue
+		}
+		if len(all) == 1 || s.holdsPosition(ctx, at) {
+			return at, server, nil
+		}
+		able, servers[at.Addr] = append(able, at), server
+	}
+	if len(able) > 0 { // following it fails, and says what it lacks
+		return able[0], servers[able[0].Addr], nil
+	}
+	return s.source.Endpoint, own, ownErr
+}
+
+// holdsPosition reports whether a server has all that the target has had.
+func (s *session) holdsPosition(ctx context.Context, at endpoint.Endpoint) bool {
+	db := mysqlconn.Open(at, 1)
+	defer db.Close()
+	source, err := binlog.Connect(ctx, at, db)
+	position := s.progress.position()
+	return err == nil && (position == change.Position{} || source.Check(ctx, position) == nil)
+}

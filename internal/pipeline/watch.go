@@ -1,0 +1,107 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/freedoor/freedoor/internal/change"
+	"github.com/freedoor/freedoor/internal/job"
+	"github.com/freedoor/freedoor/internal/mysqlconn"
+	"github.com/freedoor/freedoor/internal/sink"
+	"github.com/freedoor/freedoor/retl"
+)
+
+const (
+	// watchPeriod is how often a session looks for what its open connections would not show.
+	watchPeriod = 3 * time.Second
+	// targetPatience is how long the target may take over a simple question.
+	targetPatience = 20 * time.Second
+)
+
+// watch ends the session when the source has failed over, or the target has
+// fallen silent or been restored. Other errors are left to those whom they hinder.
+func (s *session) watch(ctx context.Context) error {
+	recorded := s.serial.Load()
+	for {
+		select {
+		case <-time.After(watchPeriod):
+		case <-ctx.Done():
+			return nil
+		}
+		serial := s.serial.Load()
+		if err := errors.Join(s.watchSource(ctx), s.watchTarget(ctx, serial)); err != nil {
+			return err
+		}
+		if serial != recorded && s.store.SetSerial(ctx, serial) == nil {
+			recorded = serial
+		}
+	}
+}
+
+func (s *session) watchSource(ctx context.Context) error {
+	found, err := mysqlconn.Probe(ctx, s.endpoint)
+	if err != nil {
+		return nil //nolint:nilerr // the follower notices a server that is gone
+	}
+	if err := s.binlog.Server().Recognise(s.endpoint.Addr, found.Identity()); err != nil {
+		return err
+	}
+	if !found.Writable() && !s.source.ReadOnly && len(s.source.Standby) > 0 {
+		if other, _, err := s.choose(ctx); err == nil && other.Addr != s.endpoint.Addr {
+			return fmt.Errorf("%s has become read-only, and %s takes its place", s.endpoint.Addr, other.Addr)
+		}
+	}
+	return nil
+}
+
+func (s *session) watchTarget(ctx context.Context, serial int64) error {
+	limited, cancel := context.WithTimeout(ctx, targetPatience)
+	defer cancel()
+	saved, err := s.sink.Saved(limited)
+	switch {
+	case errors.Is(err, context.DeadlineExceeded):
+		return fmt.Errorf("the target %s does not answer. Cure: check the server and the network", s.pipeline.To.Endpoint.Addr)
+	case errors.Is(err, mysqlconn.ErrMoved):
+		return err
+	case err == nil && (saved == nil || saved.Serial < serial):
+		return sink.ErrRestored
+	default:
+		return nil
+	}
+}
+
+// checkRestored notices a target that has gone back. Its checkpoint went back with
+// it, so its changes are replayed; but looked-up rows are in no binlog.
+func (s *session) checkRestored(ctx context.Context, saved *change.Checkpoint) error {
+	var found change.Checkpoint
+	if saved != nil {
+		found = *saved
+	}
+	recorded, err := s.store.Serial(ctx)
+	if known := max(recorded, s.serial.Load()); err == nil && found.Serial < known {
+		message := fmt.Sprintf("the target has lost the last %d of its %d commits, as if restored from a backup; changes are replayed from its own position, and every table is repaired",
+			known-found.Serial, known)
+		s.log.Warn(message)
+		err = errors.Join(s.store.Enqueue(ctx, nil, []retl.Reject{{Reason: retl.TargetRestored, Message: message}}),
+			s.store.Resync(ctx, job.Resync{Cause: "the target was restored"}, job.AnyDeletes))
+	}
+	if err == nil && found.Serial != recorded {
+		err = s.store.SetSerial(ctx, found.Serial)
+	}
+	if err == nil {
+		s.serial.Store(found.Serial)
+	}
+	return err
+}
+
+// save commits a transaction with the next checkpoint.
+func (s *session) save(ctx context.Context, tx sink.Tx, at change.Checkpoint) error {
+	at.Serial = s.serial.Load() + 1
+	err := tx.Commit(ctx, &at)
+	if err == nil {
+		s.serial.Store(at.Serial)
+	}
+	return err
+}
