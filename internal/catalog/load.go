@@ -31,7 +31,7 @@ func Load(ctx context.Context, q sqlx.QueryerContext, names []change.TableName) 
 	for schema, all := range bySchema {
 		slices.Sort(all)
 		for some := range slices.Chunk(slices.Compact(all), batchSize) {
-			b := batch{q: q, schema: schema, names: some, tables: map[owner]*change.Table{}, inMemory: map[owner]bool{}}
+			b := batch{q: q, schema: schema, names: some, tables: map[owner]*change.Table{}}
 			if err := b.load(ctx); err != nil {
 				return nil, fmt.Errorf("read the definitions of tables in schema %s: %w", schema, err)
 			}
@@ -63,8 +63,6 @@ type batch struct {
 	// tables has exact keys, which drops the rows that the server matched
 	// without regard to case.
 	tables map[owner]*change.Table
-	// inMemory marks the tables whose hash indexes are real ones.
-	inMemory map[owner]bool
 }
 
 func (b *batch) load(ctx context.Context) error {
@@ -77,12 +75,19 @@ func (b *batch) load(ctx context.Context) error {
 	if err := b.loadKeys(ctx); err != nil {
 		return err
 	}
-	return b.loadHiddenIndexColumns(ctx)
+	if err := b.loadActions(ctx); err != nil {
+		return err
+	}
+	return b.loadIndexes(ctx)
 }
 
 // selectRows completes a query that ends in WHERE or AND. It uses equality
 // where it can, as only that spares MySQL 5.7 and MariaDB a directory scan.
 func selectRows[Row any](ctx context.Context, b *batch, query string) ([]Row, error) {
+	return selectRowsBy[Row](ctx, b, "table_schema", query)
+}
+
+func selectRowsBy[Row any](ctx context.Context, b *batch, schemaColumn, query string) ([]Row, error) {
 	args := []any{b.schema}
 	for _, name := range b.names {
 		args = append(args, name)
@@ -93,7 +98,7 @@ func selectRows[Row any](ctx context.Context, b *batch, query string) ([]Row, er
 		match = "IN (''" + strings.Repeat(",?", len(b.names)) + ")"
 	}
 	var rows []Row
-	err := sqlx.SelectContext(ctx, b.q, &rows, query+"table_schema = ? AND table_name "+match, args...)
+	err := sqlx.SelectContext(ctx, b.q, &rows, query+schemaColumn+" = ? AND table_name "+match, args...)
 	return rows, err
 }
 
@@ -101,19 +106,19 @@ func (b *batch) loadTables(ctx context.Context) error {
 	rows, err := selectRows[struct {
 		owner
 		Collation string `db:"collation_name"`
-		InMemory  bool   `db:"in_memory"`
+		Engine    string `db:"engine_name"`
 		Versioned bool   `db:"is_versioned"`
 	}](ctx, b, `
 		SELECT table_schema AS schema_name, table_name AS table_name,
 		       COALESCE(table_collation, '') AS collation_name, table_type = 'SYSTEM VERSIONED' AS is_versioned,
-		       engine <=> 'MEMORY' AS in_memory
+		       COALESCE(LOWER(NULLIF(engine, 'InnoDB')), '') AS engine_name
 		FROM information_schema.tables WHERE `+isBaseTable+" AND ")
 	for _, row := range rows {
 		if _, asked := slices.BinarySearch(b.names, row.Table); asked && row.Schema == b.schema {
-			b.inMemory[row.owner] = row.InMemory
 			b.tables[row.owner] = &change.Table{
 				Name:          change.TableName{Schema: row.Schema, Name: row.Table},
 				Collation:     CanonicalName(row.Collation),
+				Engine:        row.Engine,
 				HiddenColumns: row.Versioned,
 			}
 		}
@@ -151,25 +156,35 @@ func (b *batch) loadColumns(ctx context.Context) error {
 	return nil
 }
 
+// keyRow is a column of a primary key or, with a Parent, of a foreign key.
+type keyRow struct {
+	owner
+	Constraint   string `db:"constraint_name"`
+	Column       string `db:"name"`
+	Place        int    `db:"place"`
+	ParentSchema string `db:"parent_schema"`
+	Parent       string `db:"parent_name"`
+	ParentColumn string `db:"parent_column"`
+}
+
 func (b *batch) loadKeys(ctx context.Context) error {
-	type keyRow struct {
-		owner
-		Column string `db:"name"`
-		Place  int    `db:"place"`
-	}
 	rows, err := selectRows[keyRow](ctx, b, `
-		SELECT table_schema AS schema_name, table_name AS table_name, column_name AS name, ordinal_position AS place
-		FROM information_schema.key_column_usage WHERE constraint_name = 'PRIMARY' AND referenced_table_name IS NULL AND `)
+		SELECT table_schema AS schema_name, table_name AS table_name, column_name AS name, ordinal_position AS place,
+		       constraint_name AS constraint_name, COALESCE(referenced_table_schema, '') AS parent_schema,
+		       COALESCE(referenced_table_name, '') AS parent_name, COALESCE(referenced_column_name, '') AS parent_column
+		FROM information_schema.key_column_usage WHERE (constraint_name = 'PRIMARY' OR referenced_table_name IS NOT NULL) AND `)
 	if err != nil {
 		return err
 	}
-	slices.SortFunc(rows, func(a, b keyRow) int { return cmp.Compare(a.Place, b.Place) })
+	slices.SortFunc(rows, func(a, b keyRow) int { return cmp.Or(cmp.Compare(a.Constraint, b.Constraint), a.Place-b.Place) })
 	for _, row := range rows {
 		table := b.tables[row.owner]
 		if table == nil {
 			continue
 		}
 		switch index := table.ColumnIndex(row.Column); {
+		case row.Parent != "":
+			addReference(table, row)
 		case index >= 0:
 			table.Key = append(table.Key, index)
 		case !table.HiddenColumns: // MariaDB adds its hidden row_end to the key
@@ -177,22 +192,4 @@ func (b *batch) loadKeys(ctx context.Context) error {
 		}
 	}
 	return nil
-}
-
-// loadHiddenIndexColumns finds MySQL's functional indexes and MariaDB's long
-// unique ones.
-func (b *batch) loadHiddenIndexColumns(ctx context.Context) error {
-	rows, err := selectRows[struct {
-		owner
-		Functional bool `db:"is_functional"`
-	}](ctx, b, `
-		SELECT table_schema AS schema_name, table_name AS table_name, column_name IS NULL AS is_functional
-		FROM information_schema.statistics
-		WHERE (column_name IS NULL OR index_type = 'HASH' AND non_unique = 0 AND index_name <> 'PRIMARY' AND @@version LIKE '%MariaDB%') AND `)
-	for _, row := range rows {
-		if table := b.tables[row.owner]; table != nil && (row.Functional || !b.inMemory[row.owner]) {
-			table.HiddenColumns = true
-		}
-	}
-	return err
 }

@@ -18,7 +18,10 @@ type Server struct {
 	// ExplicitDefaultsForTimestamp is the global value, which stands in for the
 	// session's where the binlog does not record that.
 	ExplicitDefaultsForTimestamp bool
-	Charsets                     Charsets
+	// DefaultEngine is the global value, spelled as in a change.Table. The binlog
+	// does not record the session's.
+	DefaultEngine string
+	Charsets      Charsets
 }
 
 // ReadServer describes the server behind q.
@@ -28,8 +31,10 @@ func ReadServer(ctx context.Context, q sqlx.QueryerContext) (Server, error) {
 		version             string
 		major, minor, patch int
 	)
-	err := q.QueryRowxContext(ctx, "SELECT @@version, @@lower_case_table_names, @@global.explicit_defaults_for_timestamp").
-		Scan(&version, &server.LowerCaseTableNames, &server.ExplicitDefaultsForTimestamp)
+	err := q.QueryRowxContext(ctx, `
+		SELECT @@version, @@lower_case_table_names, @@global.explicit_defaults_for_timestamp,
+		       COALESCE(LOWER(NULLIF(@@global.default_storage_engine, 'InnoDB')), '')`).
+		Scan(&version, &server.LowerCaseTableNames, &server.ExplicitDefaultsForTimestamp, &server.DefaultEngine)
 	if err != nil {
 		return Server{}, fmt.Errorf("read the server's version and settings: %w", err)
 	}

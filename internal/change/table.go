@@ -41,8 +41,15 @@ type Table struct {
 	Name    TableName `json:"name"`
 	Columns []Column  `json:"columns"`
 	// Key lists the primary key's columns in index order, as indexes into
-	// Columns. It is empty if the table has no primary key.
+	// Columns. Without a primary key it is the StandIn, or else empty.
 	Key []int `json:"key,omitempty"`
+	// NoPrimary says that Key is a stand-in.
+	NoPrimary bool `json:"no_primary,omitempty"`
+	// Uniques and ForeignKeys are sorted by name, and nil if there are none.
+	Uniques     []Unique     `json:"uniques,omitempty"`
+	ForeignKeys []ForeignKey `json:"foreign_keys,omitempty"`
+	// Engine is in lower case, and empty for InnoDB.
+	Engine string `json:"engine,omitempty"`
 	// Collation is the default for columns that are added later.
 	Collation string `json:"collation"`
 	// HiddenColumns says that the binlog may carry more columns after the last
@@ -56,7 +63,7 @@ func (t *Table) ColumnIndex(name string) int {
 	return slices.IndexFunc(t.Columns, func(c Column) bool { return strings.EqualFold(c.Name, name) })
 }
 
-// KeyColumns returns the primary key's columns in index order.
+// KeyColumns returns the key's columns in index order.
 func (t *Table) KeyColumns() []Column {
 	columns := make([]Column, len(t.Key))
 	for i, index := range t.Key {

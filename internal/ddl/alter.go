@@ -11,14 +11,23 @@ import (
 type alteration struct {
 	name, newName change.TableName
 
-	drops     []columnClause
-	renames   []columnClause
-	columns   []columnClause // ADD, CHANGE and MODIFY, in order
-	indexes   []index
-	dropsKey  bool
-	collation collationSpec
-	convertTo collationSpec
+	drops        []columnClause
+	renames      []columnClause
+	columns      []columnClause // ADD, CHANGE and MODIFY, in order
+	indexes      []index
+	foreignKeys  []foreignKey
+	indexDrops   []indexDrop
+	indexRenames []indexRename
+	dropsKey     bool
+	engine       *string // nil to keep it
+	collation    collationSpec
+	convertTo    collationSpec
 
+	// clauses are what is to be forwarded, in the statement's order.
+	clauses []Clause
+
+	creates     bool // it is the body of CREATE TABLE
+	mayCopy     bool // it does more than rename the table
 	addsHidden  bool
 	removesRows bool
 	// partner is the other table of EXCHANGE PARTITION and MariaDB's CONVERT.
@@ -41,7 +50,11 @@ type columnClause struct {
 	conditional bool
 }
 
-func newAlteration(name change.TableName) *alteration { return &alteration{name: name, newName: name} }
+// newAlteration takes the name of the statement's table.
+func (p *parser) newAlteration() *alteration {
+	p.subject = p.tableName()
+	return &alteration{name: p.subject, newName: p.subject}
+}
 
 func (a *alteration) statement() Statement {
 	return Statement{
@@ -52,14 +65,16 @@ func (a *alteration) statement() Statement {
 
 func (p *parser) alterTable() Statement {
 	p.accept("IF EXISTS")
-	a := newAlteration(p.tableName())
+	a := p.newAlteration()
 	p.skipWait()
 	// Partitioning ends a statement, with no comma before it.
-	p = p.until("PARTITION BY", "REMOVE PARTITIONING")
-	for !p.done() && !p.finalClause(a) {
-		p.until(",").alterClause(a)
-		p.next()
+	list := p.until("PARTITION BY", "REMOVE PARTITIONING")
+	for !list.done() && !list.finalClause(a) {
+		a.mayCopy = a.mayCopy || !list.at("RENAME") || list.at("RENAME COLUMN", "RENAME INDEX", "RENAME KEY")
+		list.until(",").alterClause(a)
+		list.next()
 	}
+	p.partitioning(a)
 	return a.statement()
 }
 
@@ -67,11 +82,15 @@ func (p *parser) alterTable() Statement {
 // These may hold commas.
 func (p *parser) finalClause(a *alteration) bool {
 	switch {
-	case p.accept("ADD PARTITION", "COALESCE PARTITION", "REORGANIZE PARTITION", "ANALYZE PARTITION",
-		"CHECK PARTITION", "OPTIMIZE PARTITION", "REBUILD PARTITION", "REPAIR PARTITION", "UPGRADE PARTITIONING",
-		"SECONDARY_LOAD", "SECONDARY_UNLOAD", "ORDER BY"):
+	case p.at("ADD PARTITION", "COALESCE PARTITION", "REORGANIZE PARTITION"):
+		p.partitioning(a)
 		return true
-	case p.accept("DROP PARTITION", "TRUNCATE PARTITION", "DISCARD", "IMPORT"):
+	case p.accept("ANALYZE PARTITION", "CHECK PARTITION", "OPTIMIZE PARTITION", "REBUILD PARTITION", "REPAIR PARTITION",
+		"UPGRADE PARTITIONING", "SECONDARY_LOAD", "SECONDARY_UNLOAD", "ORDER BY"):
+		return true
+	case p.at("DROP PARTITION", "TRUNCATE PARTITION"):
+		p.partitioning(a)
+	case p.accept("DISCARD", "IMPORT"):
 	case p.accept("EXCHANGE PARTITION"):
 		p.until("TABLE")
 		p.next()
@@ -96,17 +115,19 @@ func (p *parser) alterClause(a *alteration) {
 	case p.accept("DROP"):
 		p.dropClause(a)
 	case p.accept("CHANGE COLUMN", "CHANGE"):
-		a.columns = append(a.columns, columnClause{conditional: p.accept("IF EXISTS"), old: p.columnName(), spec: p.columnSpec()})
+		a.addColumn(columnClause{conditional: p.accept("IF EXISTS"), old: p.columnName(), spec: p.columnSpec(a)})
 	case p.accept("MODIFY COLUMN", "MODIFY"):
-		clause := columnClause{conditional: p.accept("IF EXISTS"), spec: p.columnSpec()}
+		clause := columnClause{conditional: p.accept("IF EXISTS"), spec: p.columnSpec(a)}
 		clause.old = clause.spec.Name
-		a.columns = append(a.columns, clause)
+		a.addColumn(clause)
 	case p.accept("RENAME COLUMN"):
 		clause := columnClause{conditional: p.accept("IF EXISTS"), old: p.name()}
 		p.accept("TO")
 		clause.spec.Name = p.name()
 		a.renames = append(a.renames, clause)
+		a.clauses = append(a.clauses, Clause{Op: RenameColumn, Old: clause.old, Column: clause.spec.Name})
 	case p.accept("RENAME INDEX", "RENAME KEY"):
+		p.renameIndex(a)
 	case p.accept("RENAME TO", "RENAME AS", "RENAME =", "RENAME"):
 		a.newName = p.tableName()
 	case p.accept("CONVERT TO"):
@@ -115,11 +136,28 @@ func (p *parser) alterClause(a *alteration) {
 				p.unexpected()
 			}
 		}
-	case p.accept("ALTER"): // a default, visibility or enforcement
+		a.forward(Convert)
+	case p.accept("ALTER"):
+		p.alterProperty(a)
 	case p.accept("FORCE", "ENABLE KEYS", "DISABLE KEYS", "WITH VALIDATION", "WITHOUT VALIDATION"):
 	default:
 		p.tableOptions(a)
 	}
+}
+
+// alterProperty takes a change of default, visibility or enforcement.
+func (p *parser) alterProperty(a *alteration) {
+	if p.at("INDEX", "KEY", "CHECK", "CONSTRAINT") {
+		kind := strings.ToUpper(p.next().text)
+		p.accept("IF EXISTS")
+		a.forward(AlterIndex, "ALTER", kind, change.QuoteName(p.name()), p.spell())
+		return
+	}
+	p.accept("COLUMN")
+	p.accept("IF EXISTS")
+	clause := Clause{Op: AlterColumn, Column: p.columnName(), HasDefault: p.at("SET DEFAULT") && !p.at("SET DEFAULT NULL")}
+	clause.SQL = join("ALTER COLUMN", change.QuoteName(clause.Column), p.spell())
+	a.clauses = append(a.clauses, clause)
 }
 
 func (p *parser) addClause(a *alteration) {
@@ -136,7 +174,7 @@ func (p *parser) addClause(a *alteration) {
 	}
 	for _, item := range items {
 		if !item.constraint(a) {
-			a.columns = append(a.columns, columnClause{conditional: conditional, spec: item.columnSpec()})
+			a.addColumn(columnClause{conditional: conditional, spec: item.columnSpec(a)})
 		}
 	}
 }
@@ -144,14 +182,21 @@ func (p *parser) addClause(a *alteration) {
 func (p *parser) dropClause(a *alteration) {
 	switch {
 	case p.accept("PRIMARY KEY"):
-		a.dropsKey = true
-	case p.accept("INDEX", "KEY", "CONSTRAINT"):
-		p.accept("IF EXISTS")
-		a.dropsKey = a.dropsKey || strings.EqualFold(p.next().text, primaryIndex)
-	case p.accept("FOREIGN KEY", "CHECK", "SYSTEM VERSIONING", "PERIOD FOR", "PERIOD IF EXISTS"):
+		a.dropIndex("INDEX", indexDrop{name: primaryIndex, index: true})
+	case p.accept("INDEX", "KEY"):
+		a.dropIndex("INDEX", indexDrop{conditional: p.accept("IF EXISTS"), name: p.name(), index: true})
+	case p.accept("FOREIGN KEY"):
+		a.dropIndex("FOREIGN KEY", indexDrop{conditional: p.accept("IF EXISTS"), name: p.name(), foreign: true})
+	case p.accept("CONSTRAINT"):
+		a.dropIndex("CONSTRAINT", indexDrop{conditional: p.accept("IF EXISTS"), name: p.name(), index: true, foreign: true})
+	case p.accept("CHECK"):
+		a.dropIndex("CHECK", indexDrop{name: p.name()})
+	case p.accept("SYSTEM VERSIONING", "PERIOD FOR", "PERIOD IF EXISTS"):
 	default:
 		p.accept("COLUMN")
-		a.drops = append(a.drops, columnClause{conditional: p.accept("IF EXISTS"), old: p.columnName()})
+		clause := columnClause{conditional: p.accept("IF EXISTS"), old: p.columnName()}
+		a.drops = append(a.drops, clause)
+		a.clauses = append(a.clauses, Clause{Op: DropColumn, Old: clause.old})
 		p.accept("RESTRICT", "CASCADE")
 		p.expectEnd()
 	}

@@ -10,8 +10,6 @@ import (
 
 var errNoDefinition = errors.New("it was not known before the statement either")
 
-type rename struct{ from, to change.TableName }
-
 // Apply works out what the statement does to table definitions. The effects
 // are to be stored in order, and one name may have several. A table that an
 // ALTER leaves as it was keeps its pointer.
@@ -57,7 +55,7 @@ func (s Statement) applyAlteration(defs Definitions) []Effect {
 		err = errNoDefinition
 	}
 	if err == nil {
-		table, err = a.apply(s.dialect, old, defs.SchemaCollation(a.name.Schema))
+		table, err = a.apply(s.dialect, old, defs)
 	}
 	if reflect.DeepEqual(table, old) {
 		table = old
@@ -81,17 +79,18 @@ func (s Statement) applyRenames(defs Definitions) []Effect {
 	var effects []Effect
 	moved := map[change.TableName]*change.Table{} // each pair sees those before it
 	for _, r := range s.renames {
-		table, ok := moved[r.from]
+		table, ok := moved[r.From]
 		if !ok {
-			table = defs.Table(r.from)
+			table = defs.Table(r.From)
 		}
 		err := s.err
 		if table == nil {
-			err = fmt.Errorf("it was renamed from %s, whose definition is not known", r.from)
+			err = fmt.Errorf("it was renamed from %s, whose definition is not known", r.From)
 		}
-		result := effect(r.to, renamed(table, r.to), err)
-		moved[r.from], moved[r.to] = nil, result.Table
-		effects = append(effects, Effect{Name: r.from}, result)
+		result := effect(r.To, renamed(table, r.To), err)
+		moved[r.From], moved[r.To] = nil, result.Table
+		result.Table = s.Repoint(result.Table)
+		effects = append(effects, Effect{Name: r.From}, result)
 	}
 	return effects
 }
@@ -109,6 +108,6 @@ func renamed(table *change.Table, name change.TableName) *change.Table {
 		return nil
 	}
 	result := *table
-	result.Name = name
+	result.Name, result.ForeignKeys = name, renameForeignKeys(table.ForeignKeys, table.Name, name)
 	return &result
 }

@@ -1,22 +1,40 @@
 package ddl
 
-import "github.com/freedoor/freedoor/internal/change"
+import (
+	"regexp"
+	"slices"
+
+	"github.com/freedoor/freedoor/internal/change"
+)
 
 // columnSpec is a column as a statement writes it. Its character set, and so
 // its exact type, is settled only once the table's default is known. Until
 // then Length also holds the n of TEXT(n).
 type columnSpec struct {
 	change.Column
-	collation collationSpec
-	primary   bool
-	unique    bool
-	versioned bool
-	first     bool
-	after     string
+	collation  collationSpec
+	primary    bool
+	unique     bool
+	references []foreignKey
+	versioned  bool
+	first      bool
+	after      string
+
+	// The rest is only for its Clause.
+	typeName, sizes string
+	zerofill        bool
+	typeOptions     string // MariaDB's, which must follow the type
+	expression      string
+	stored          bool
+	autoIncrement   bool
+	defaultValue    string
+	varies          bool
+	attributes      string
+	checks          []string
 }
 
 // columnSpec takes all that is left, as a column's name and definition.
-func (p *parser) columnSpec() columnSpec {
+func (p *parser) columnSpec(a *alteration) columnSpec {
 	c := columnSpec{Column: change.Column{Name: p.columnName(), Nullable: true}}
 	p.dataType(&c)
 	saysNull := false
@@ -24,34 +42,58 @@ func (p *parser) columnSpec() columnSpec {
 		switch {
 		case p.accept("NULL"):
 			c.Nullable, saysNull = true, true
-		case p.accept("NOT NULL", "AUTO_INCREMENT"):
+		case p.accept("NOT NULL"):
 			c.Nullable = false
+		case p.accept("AUTO_INCREMENT"):
+			c.Nullable, c.autoIncrement = false, true
 		case p.accept("SERIAL DEFAULT VALUE"):
-			c.Nullable, c.unique = false, true
-		case p.accept("UNSIGNED", "ZEROFILL"):
+			c.Nullable, c.autoIncrement, c.unique = false, true, true
+		case p.at("UNSIGNED", "ZEROFILL"):
 			c.Unsigned = c.Kind() != change.Year
-		case p.accept("PRIMARY KEY", "KEY"):
-			c.primary = true
-		case p.accept("UNIQUE KEY", "UNIQUE"):
-			c.unique = true
+			c.zerofill = p.next().is("ZEROFILL") || c.zerofill
 		case p.at("GENERATED ALWAYS AS (", "AS ("):
 			p.until("(")
-			p.skip()
-			c.Generated = true
+			c.Generated, c.expression = true, p.spellNext()
 		case p.accept("WITH SYSTEM VERSIONING"):
 			c.versioned = true
 		case p.accept("FIRST"):
 			c.first = true
 		case p.accept("AFTER"):
 			c.after = p.name()
-		case !p.charsetAttribute(&c.collation) && !p.skipAttribute():
+		case !p.inlineConstraint(a, &c) && !p.charsetAttribute(&c.collation) && !p.attribute(&c):
 			p.unexpected()
 		}
 	}
-	if c.Type == "timestamp" && !saysNull && !p.nullableTimestamps() && (!c.Generated || !p.server.MariaDB) {
-		c.Nullable = false
+	if c.Type == "timestamp" && !p.nullableTimestamps() && (!c.Generated || !p.server.MariaDB) {
+		c.Nullable = c.Nullable && saysNull
+		c.varies = c.varies || !c.Nullable && !c.Generated // it has a default, if only an implicit one
 	}
 	return c
+}
+
+func (p *parser) inlineConstraint(a *alteration, c *columnSpec) bool {
+	name, named := "", p.accept("CONSTRAINT")
+	if named {
+		name = p.constraintName()
+	}
+	switch {
+	case p.accept("PRIMARY KEY", "KEY"):
+		c.primary = true
+	case p.accept("UNIQUE KEY", "UNIQUE"):
+		c.unique = true
+	case p.accept("CHECK"):
+		if check := p.check(name); check != "" {
+			c.checks = append(c.checks, check)
+		}
+	case p.at("REFERENCES"):
+		key := foreignKey{ForeignKey: change.ForeignKey{Name: name, Columns: []string{c.Name}}}
+		if p.reference(a, &key); p.honoursInlineReferences() {
+			c.references = append(c.references, key)
+		}
+	default:
+		return named
+	}
+	return true
 }
 
 func (p *parser) charsetAttribute(spec *collationSpec) bool {
@@ -70,43 +112,114 @@ func (p *parser) charsetAttribute(spec *collationSpec) bool {
 	return true
 }
 
-// skipAttribute passes an attribute that a change.Column does not hold.
-func (p *parser) skipAttribute() bool {
+// attribute takes an attribute that a change.Column does not hold.
+func (p *parser) attribute(c *columnSpec) bool {
 	switch {
-	case p.accept("SIGNED", "VIRTUAL", "STORED", "PERSISTENT", "VISIBLE", "INVISIBLE", "ENFORCED", "NOT ENFORCED",
-		"NOT SECONDARY", "ENABLE", "WITHOUT SYSTEM VERSIONING", "MATCH FULL", "MATCH PARTIAL", "MATCH SIMPLE"):
-	case p.accept("COMMENT", "COLUMN_FORMAT", "STORAGE", "SRID", "CHECK", "ENGINE_ATTRIBUTE", "SECONDARY_ENGINE_ATTRIBUTE"):
+	case p.accept("SIGNED", "VIRTUAL", "VISIBLE", "ENFORCED", "NOT ENFORCED", "NOT SECONDARY", "ENABLE", "WITHOUT SYSTEM VERSIONING"):
+	case p.accept("COLUMN_FORMAT", "STORAGE", "ENGINE_ATTRIBUTE", "SECONDARY_ENGINE_ATTRIBUTE"):
 		p.accept("=")
 		p.skip()
+	case p.accept("STORED", "PERSISTENT"):
+		c.stored = true
 	case p.accept("DEFAULT"):
-		p.skipValue()
-	case p.accept("ON UPDATE", "ON DELETE"):
-		if !p.accept("SET NULL", "SET DEFAULT", "NO ACTION") {
-			p.skipValue()
-		}
-	case p.accept("CONSTRAINT"):
-		p.skipConstraintName()
-	case p.accept("REFERENCES"):
-		p.tableName()
-		if p.at("(") {
-			p.skip()
+		p.defaultValue(c)
+	case p.accept("ON UPDATE"):
+		c.attributes = join(c.attributes, "ON UPDATE", p.taken(p.skipValue).spell())
+	case p.accept("COMMENT"):
+		c.attributes = join(c.attributes, p.comment())
+	case p.accept("INVISIBLE"):
+		c.attributes = join(c.attributes, "INVISIBLE")
+	case p.accept("SRID"):
+		c.attributes = join(c.attributes, "SRID", p.spellNext())
+	case p.at("COMPRESSED", "REF_SYSTEM_ID"):
+		if c.typeOptions = join(c.typeOptions, p.spellNext()); p.accept("=") {
+			c.typeOptions += "=" + p.spellNext()
 		}
 	default:
-		return p.engineOption() || p.accept("COMPRESSED")
+		return p.engineOption()
 	}
 	return true
 }
 
+var zoneOffset = regexp.MustCompile(`:\d\d(\.\d*)?[+-]\d\d:\d\d$`)
+
+func (p *parser) defaultValue(c *columnSpec) {
+	if p.accept("NULL", `\ N`) {
+		c.defaultValue, c.varies = "", false
+		return
+	}
+	value := p.taken(p.skipValue)
+	first := value.peek()
+	isWord := first.isName() && !first.isNumber() && !first.is("TRUE") && !first.is("FALSE")
+	c.varies = c.Type == "timestamp" || value.contains("(", "VALUE FOR") || isWord && len(value.tokens) == 1 ||
+		c.Type == "datetime" && slices.ContainsFunc(value.tokens, func(t token) bool { return zoneOffset.MatchString(t.text) })
+	if len(value.tokens) == 1 && first.kind == stringToken && !first.verbatim() && c.holdsBytes() {
+		c.defaultValue = hexLiteral(first.raw)
+	} else {
+		c.defaultValue = value.spell()
+	}
+}
+
 // skipValue passes a literal, a call or an expression in parentheses. Outside
 // parentheses only its first word can be other than a number, as in -1.5e-3,
-// _latin1 'a' 'b' and NOW(6).
+// _latin1 'a' 'b' and NOW(6), or the letter of _latin1 X'61'.
 func (p *parser) skipValue() {
 	if p.accept("NEXT VALUE FOR", "PREVIOUS VALUE FOR") {
 		p.tableName()
 		return
 	}
-	p.skip()
+	introduced := p.isIntroducer(p.peek())
+	if p.skip(); introduced {
+		p.accept("X", "B")
+	}
 	for !p.done() && (!p.peek().isName() || p.peek().isNumber()) {
 		p.skip()
 	}
+}
+
+// addColumn records an ADD, a CHANGE or a MODIFY.
+func (a *alteration) addColumn(clause columnClause) {
+	a.columns = append(a.columns, clause)
+	c := &clause.spec
+	a.clauses = append(a.clauses, c.clause(clause.old))
+	name := nameList([]string{c.Name})
+	parts := []change.IndexPart{{Column: c.Name}}
+	if c.primary {
+		a.forward(AddPrimary, "ADD PRIMARY KEY", name)
+	}
+	if c.unique {
+		a.forward(AddUnique, "ADD UNIQUE KEY", name)
+		a.indexes = append(a.indexes, index{unique: true, ifNotExists: clause.conditional, parts: parts})
+	}
+	for _, check := range c.checks {
+		a.forward(AddCheck, check)
+	}
+	for _, key := range c.references {
+		key.uncertain = key.uncertain || clause.conditional
+		a.addForeignKey(key)
+	}
+}
+
+func (c *columnSpec) clause(old string) Clause {
+	clause := Clause{
+		Op: ChangeColumn, Column: c.Name, Old: old, Type: c.spellType(), Attributes: c.attributes,
+		HasDefault: c.defaultValue != "", AutoIncrement: c.autoIncrement, First: c.first, After: c.after,
+	}
+	if old == "" {
+		clause.Op, clause.Varies = AddColumn, c.varies || c.autoIncrement
+	}
+	if c.autoIncrement {
+		clause.Attributes = join("AUTO_INCREMENT", clause.Attributes)
+	}
+	if clause.HasDefault {
+		clause.Attributes = join("DEFAULT", c.defaultValue, clause.Attributes)
+	}
+	if c.Generated {
+		storage := "VIRTUAL"
+		if c.stored {
+			storage = "STORED"
+		}
+		clause.Generation = join("GENERATED ALWAYS AS", c.expression, storage)
+	}
+	return clause
 }

@@ -16,7 +16,8 @@ type creation struct {
 
 func (p *parser) createTable(replace bool) Statement {
 	c := &creation{ifNotExists: p.accept("IF NOT EXISTS")}
-	c.alteration = newAlteration(p.tableName())
+	c.alteration = p.newAlteration()
+	c.creates, c.engine = true, new(p.server.DefaultEngine)
 	s := Statement{Kind: CreateTable, Tables: []change.TableName{c.name}, RemovesRows: replace, creation: c}
 	switch {
 	case p.accept("LIKE", "( LIKE"):
@@ -29,11 +30,12 @@ func (p *parser) createTable(replace bool) Statement {
 	}
 	for _, item := range p.list() {
 		if !item.constraint(c.alteration) {
-			c.columns = append(c.columns, columnClause{spec: item.columnSpec()})
+			c.addColumn(columnClause{spec: item.columnSpec(c.alteration)})
 		}
 	}
 	s.StartsTransaction = p.contains("START TRANSACTION")
 	p.until("PARTITION BY").tableOptions(c.alteration)
+	p.partitioning(c.alteration)
 	return s
 }
 
@@ -46,11 +48,13 @@ func (p *parser) fillsTable() bool {
 
 func (c *creation) apply(d *dialect, defs Definitions) (*change.Table, error) {
 	if c.like == (change.TableName{}) {
-		return c.alteration.apply(d, &change.Table{}, defs.SchemaCollation(c.name.Schema))
+		return c.alteration.apply(d, &change.Table{}, defs)
 	}
 	model := defs.Table(c.like)
 	if model == nil {
 		return nil, fmt.Errorf("it is a copy of %s, whose definition is not known", c.like)
 	}
-	return renamed(model, c.name), nil
+	table := renamed(model, c.name)
+	table.ForeignKeys = nil
+	return table, nil
 }

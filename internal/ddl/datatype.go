@@ -2,6 +2,7 @@ package ddl
 
 import (
 	"cmp"
+	"strconv"
 	"strings"
 )
 
@@ -49,6 +50,9 @@ func (p *parser) dataType(c *columnSpec) {
 		c.collation.charset = "utf8mb3"
 	}
 	serial, isReal := p.at("SERIAL"), p.at("REAL")
+	if p.at("BOOL", "BOOLEAN") {
+		c.sizes = "(1)"
+	}
 	c.Type = p.typeName()
 	mode := p.session.SQLMode
 	if p.server.MariaDB && mode&modeOracle != 0 && (c.Type == "date" || c.Type == "blob") || mode&modeMaxDB != 0 && c.Type == "timestamp" {
@@ -56,19 +60,23 @@ func (p *parser) dataType(c *columnSpec) {
 	}
 	switch {
 	case serial:
-		c.Unsigned, c.Nullable, c.unique = true, false, true
+		c.Unsigned, c.Nullable, c.unique, c.autoIncrement = true, false, true, true
 	case isReal && mode&modeRealAsFloat != 0:
 		c.Type = "float"
 	case c.Type == "json" && p.server.MariaDB:
-		c.Type, c.collation = "longtext", collationSpec{charset: "utf8mb4", binary: true}
+		c.typeName, c.Type, c.collation = c.Type, "longtext", collationSpec{charset: "utf8mb4", binary: true}
 	case textTypes[c.Type] != "":
 		c.Type, c.collation.charset = textTypes[c.Type], binaryCharset
 	}
+	c.typeName = cmp.Or(c.typeName, c.Type)
 	if c.Type == "enum" || c.Type == "set" {
+		var labels []string
 		for _, item := range p.list() {
 			c.Labels = append(c.Labels, item.text(stringToken))
+			labels = append(labels, quoteString(c.Labels[len(c.Labels)-1]))
 			item.expectEnd()
 		}
+		c.sizes = "(" + strings.Join(labels, ",") + ")"
 		return
 	}
 	p.typeSizes(c)
@@ -82,9 +90,11 @@ func (p *parser) typeSizes(c *columnSpec) {
 	var first, second int
 	if len(sizes) > 0 {
 		first = sizes[0].number()
+		c.sizes = "(" + strconv.Itoa(first) + ")"
 	}
 	if len(sizes) > 1 {
 		second = sizes[1].number()
+		c.sizes = "(" + strconv.Itoa(first) + "," + strconv.Itoa(second) + ")"
 	}
 	switch c.Type {
 	case "char":
@@ -113,4 +123,26 @@ func (p *parser) typeSizes(c *columnSpec) {
 	default:
 		p.fail("the type %s of column %s is not understood", c.Type, c.Name)
 	}
+}
+
+func (c *columnSpec) holdsBytes() bool {
+	return c.collation.charset == binaryCharset || c.collation.collation == binaryCharset
+}
+
+// spellType writes the type with no character set. One of bytes needs none.
+func (c *columnSpec) spellType() string {
+	name := c.typeName
+	for binaryType, textType := range textTypes {
+		if c.typeName == textType && c.holdsBytes() {
+			name = binaryType
+		}
+	}
+	sql := strings.ToUpper(name) + c.sizes
+	if c.Unsigned {
+		sql += " UNSIGNED"
+	}
+	if c.Unsigned && c.zerofill {
+		sql += " ZEROFILL"
+	}
+	return join(sql, c.typeOptions)
 }

@@ -2,6 +2,7 @@ package ddl
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/freedoor/freedoor/internal/change"
@@ -9,105 +10,169 @@ import (
 
 const primaryIndex = "PRIMARY"
 
-// index is a new index. One that is not the primary key matters only because
-// it may bring a hidden column.
+// index is a new index.
 type index struct {
+	name                  string
+	kind                  string // as CREATE TABLE lists it
 	primary, unique, hash bool
 	ifNotExists           bool
-	parts                 []indexPart
+	parts                 []change.IndexPart // with no Column for an expression
+	options               string
 }
 
-type indexPart struct {
-	column string // empty for an expression
-	prefix int
+func (i index) functional() bool {
+	return slices.ContainsFunc(i.parts, func(part change.IndexPart) bool { return part.Column == "" })
 }
+
+// indexDrop names what may be an index, a foreign key or a check.
+type indexDrop struct {
+	name           string
+	index, foreign bool
+	conditional    bool
+}
+
+type indexRename struct{ from, to string }
 
 // constraint takes an index or a constraint, if one comes next.
 func (p *parser) constraint(a *alteration) bool {
+	var name string
 	if p.accept("CONSTRAINT") {
 		p.accept("IF NOT EXISTS")
-		p.skipConstraintName()
+		name = p.constraintName()
 	}
 	switch {
 	case p.at("PERIOD FOR"), p.contains("WITHOUT OVERLAPS"):
 		p.fail("a PERIOD is not understood")
-	case p.at("FOREIGN KEY", "CHECK", "FULLTEXT", "SPATIAL", "VECTOR INDEX", "VECTOR KEY"):
-	case p.at("PRIMARY KEY", "UNIQUE", "INDEX", "KEY"):
-		i := index{
-			primary: p.at("PRIMARY KEY"), unique: p.at("UNIQUE"),
-			hash: p.contains("USING HASH", "TYPE HASH"), ifNotExists: p.contains("IF NOT EXISTS"),
+	case p.accept("FOREIGN KEY"):
+		p.foreignKey(a, name)
+	case p.accept("CHECK"):
+		if check := p.check(name); check != "" {
+			a.forward(AddCheck, check)
 		}
-		p.until("(")
-		i.parts = p.indexParts()
-		a.indexes = append(a.indexes, i)
+	case p.at("PRIMARY KEY", "UNIQUE", "INDEX", "KEY", "FULLTEXT", "SPATIAL", "VECTOR INDEX", "VECTOR KEY"):
+		p.indexBody(a, p.until("(").indexHead(name))
 	default:
 		return false
 	}
 	return true
 }
 
-func (p *parser) skipConstraintName() {
-	if !p.at("PRIMARY", "UNIQUE", "FOREIGN", "CHECK", "REFERENCES") {
-		p.next()
+func (p *parser) constraintName() string {
+	if p.at("PRIMARY", "UNIQUE", "FOREIGN", "CHECK", "REFERENCES") {
+		return ""
 	}
+	return p.name()
 }
 
-func (p *parser) indexParts() []indexPart {
-	var parts []indexPart
+func constraintPrefix(name string) string {
+	if name == "" {
+		return ""
+	}
+	return "CONSTRAINT " + change.QuoteName(name)
+}
+
+// check takes what follows CHECK and returns the clause that adds it, or "" if
+// the server ignores checks: the table's rows need not pass them.
+func (p *parser) check(name string) string {
+	sql := join("ADD", constraintPrefix(name), "CHECK", p.spellNext())
+	if p.accept("NOT ENFORCED") {
+		sql += " NOT ENFORCED"
+	}
+	if !p.server.MariaDB && p.server.Version < 80016 {
+		return ""
+	}
+	return sql
+}
+
+var indexTypes = []string{"USING", "TYPE BTREE", "TYPE HASH", "TYPE RTREE"}
+
+// indexHead takes all that is left, as what precedes an index's columns.
+func (p *parser) indexHead(constraint string) index {
+	i := index{name: constraint, kind: "KEY", primary: p.at("PRIMARY"), unique: p.at("UNIQUE")}
+	if !p.at("INDEX", "KEY") {
+		i.kind = strings.ToUpper(p.next().text) + " KEY"
+	}
+	p.accept("INDEX", "KEY")
+	i.ifNotExists = p.accept("IF NOT EXISTS")
+	if !p.done() && !p.at(indexTypes...) {
+		i.name = p.name()
+	}
+	if i.primary {
+		i.name = ""
+	}
+	p.indexOptions(&i)
+	return i
+}
+
+// indexBody takes all that is left, as an index's columns and options.
+func (p *parser) indexBody(a *alteration, i index) {
+	var parts []string
 	for _, item := range p.list() {
-		var part indexPart
+		var (
+			part change.IndexPart
+			sql  string
+		)
 		if !item.at("(") {
-			part.column = item.name()
+			part.Column = item.name()
+			sql = change.QuoteName(part.Column)
 			if item.accept("(") {
-				part.prefix = item.number()
+				part.Prefix = item.number()
+				sql += "(" + strconv.Itoa(part.Prefix) + ")"
+				item.accept(")")
 			}
 		}
-		parts = append(parts, part)
+		i.parts, parts = append(i.parts, part), append(parts, join(sql, item.spell()))
 	}
-	return parts
+	p.indexOptions(&i)
+	op := AddIndex
+	if i.primary {
+		op = AddPrimary
+	} else if i.unique {
+		op = AddUnique
+	}
+	a.indexes = append(a.indexes, i)
+	a.forward(op, "ADD", i.kind, optionalName(i.name), "("+strings.Join(parts, ", ")+")", i.options)
 }
 
-// MariaDB keeps a unique index as a hash in a hidden column when it is too long
-// for the engine and row format. Neither is known here, so this is the lowest limit.
-const maxPlainIndex = 767
-
-func (d *dialect) hashesLongIndexes() bool { return d.server.MariaDB && d.server.Version >= 100400 }
-
-// mayHide reports whether the index may bring a hidden column.
-func (d *dialect) mayHide(i index, table *change.Table) bool {
-	if slices.ContainsFunc(i.parts, func(part indexPart) bool { return part.column == "" }) {
-		return true
-	}
-	if !i.unique || !d.hashesLongIndexes() {
-		return false
-	}
-	bytes := 0
-	for _, part := range i.parts {
-		if at := table.ColumnIndex(part.column); at >= 0 {
-			bytes += d.indexBytes(&table.Columns[at], part.prefix)
+// indexOptions takes all that is left, and keeps what does not depend on the engine.
+func (p *parser) indexOptions(i *index) {
+	for !p.done() {
+		var option string
+		switch {
+		case p.at(indexTypes...):
+			p.next()
+			i.hash = p.at("HASH")
+			option = "USING " + p.spellNext()
+		case p.accept("COMMENT"):
+			option = p.comment()
+		case p.accept("WITH PARSER"):
+			option = "WITH PARSER " + p.spellNext()
+		case p.at("INVISIBLE", "IGNORED"):
+			option = p.spellNext()
+		case p.accept("NOT IGNORED"), p.engineOption():
+		default:
+			p.next()
 		}
-	}
-	return i.hash || bytes > maxPlainIndex
-}
-
-// indexBytes is at least what a column takes in an index, or is over the limit.
-func (d *dialect) indexBytes(c *change.Column, prefix int) int {
-	const widestNumber = 32
-	switch kind := c.Kind(); {
-	case kind != change.Text && kind != change.Binary, c.Type == "uuid", strings.HasPrefix(c.Type, "inet"):
-		return widestNumber
-	case prefix > 0:
-		return prefix * d.maxBytes(c.Charset)
-	case c.Length > 0:
-		return c.Length * d.maxBytes(c.Charset)
-	default:
-		return maxPlainIndex + 1
+		i.options = join(i.options, option)
 	}
 }
 
-// mayOutgrowIndex reports whether changing a column may turn a unique index
-// that is already there, and unknown to us, into a hash.
-func (d *dialect) mayOutgrowIndex(before, after *change.Column) bool {
-	return d.hashesLongIndexes() && d.indexBytes(after, 0) != d.indexBytes(before, 0) &&
-		(after.Kind() == change.Text || after.Kind() == change.Binary)
+// dropIndex records a DROP of the given kind.
+func (a *alteration) dropIndex(kind string, drop indexDrop) {
+	if drop.index && strings.EqualFold(drop.name, primaryIndex) {
+		a.dropsKey = true
+		a.forward(DropPrimary, "DROP PRIMARY KEY")
+		return
+	}
+	a.indexDrops = append(a.indexDrops, drop)
+	a.forward(DropConstraint, "DROP", kind, change.QuoteName(drop.name))
+}
+
+func (p *parser) renameIndex(a *alteration) {
+	p.accept("IF EXISTS")
+	from := p.name()
+	p.accept("TO")
+	to := p.name()
+	a.indexRenames = append(a.indexRenames, indexRename{from: from, to: to})
+	a.forward(AlterIndex, "RENAME INDEX", change.QuoteName(from), "TO", change.QuoteName(to))
 }

@@ -1,15 +1,23 @@
 package ddl
 
-import "github.com/freedoor/freedoor/internal/catalog"
+import (
+	"strings"
 
-// plainOptions take one value, with or without "=", and touch no column.
-var plainOptions = []string{
-	"ALGORITHM", "AUTOEXTEND_SIZE", "AUTO_INCREMENT", "AVG_ROW_LENGTH", "CHECKSUM", "COMMENT", "COMPRESSION",
+	"github.com/freedoor/freedoor/internal/catalog"
+)
+
+// localOptions take one value, with or without "=", and concern only the
+// source's files, engine or way of working.
+var localOptions = []string{
+	"ALGORITHM", "AUTOEXTEND_SIZE", "AUTO_INCREMENT", "AVG_ROW_LENGTH", "CHECKSUM", "COMPRESSION",
 	"CONNECTION", "DATA DIRECTORY", "DELAY_KEY_WRITE", "ENCRYPTION", "ENGINE_ATTRIBUTE", "INDEX DIRECTORY",
 	"INSERT_METHOD", "KEY_BLOCK_SIZE", "LOCK", "MAX_ROWS", "MIN_ROWS", "PACK_KEYS", "PAGE_CHECKSUM", "PASSWORD",
-	"ROW_FORMAT", "SECONDARY_ENGINE", "SECONDARY_ENGINE_ATTRIBUTE", "STATS_AUTO_RECALC", "STATS_PERSISTENT",
-	"STATS_SAMPLE_PAGES", "STORAGE", "TABLESPACE", "TABLE_CHECKSUM", "TRANSACTIONAL", "UNION",
+	"ROW_FORMAT", "SECONDARY_ENGINE", "SECONDARY_ENGINE_ATTRIBUTE", "STORAGE", "TABLESPACE", "TABLE_CHECKSUM",
+	"TRANSACTIONAL", "UNION",
 }
+
+// engineNames has the engines that a change.Table spells otherwise.
+var engineNames = map[string]string{"innodb": "", "innobase": "", "heap": "memory", "merge": "mrg_myisam", "maria": "aria"}
 
 // tableOptions takes all that is left, as the options of CREATE or ALTER TABLE.
 func (p *parser) tableOptions(a *alteration) {
@@ -20,9 +28,18 @@ func (p *parser) tableOptions(a *alteration) {
 			a.addsHidden = true
 		case p.accept("ENGINE"):
 			p.accept("=")
-			a.removesRows = a.removesRows || p.at("BLACKHOLE")
-			p.next()
-		case p.accept(plainOptions...):
+			engine := strings.ToLower(p.next().text)
+			if name, ok := engineNames[engine]; ok {
+				engine = name
+			}
+			a.engine, a.removesRows = &engine, a.removesRows || engine == "blackhole"
+		case p.accept("COMMENT"):
+			a.forward(Option, p.comment())
+		case p.at("STATS_AUTO_RECALC", "STATS_PERSISTENT", "STATS_SAMPLE_PAGES"):
+			name := strings.ToUpper(p.next().text)
+			p.accept("=")
+			a.forward(Option, name, p.spellNext())
+		case p.accept(localOptions...):
 			p.accept("=")
 			p.skip()
 		case !p.engineOption():

@@ -20,9 +20,9 @@ func Parse(sql string, session Session, server Server) Statement {
 		return Statement{}
 	}
 	d := &dialect{session: session, server: server}
-	p := parser{dialect: d, tokens: tokenize(sql, d), err: new(error)}
+	p := parser{dialect: d, tokens: tokenize(sql, d), reading: &reading{}}
 	s := p.statement()
-	s.dialect, s.err = d, *p.err
+	s.dialect, s.err, s.unspellable = d, p.err, p.unspellable
 	s.Tables = distinct(s.Tables)
 	return s
 }
@@ -81,16 +81,17 @@ func (p *parser) create() Statement {
 		return p.createTable(replace)
 	}
 	p.accept("ONLINE", "OFFLINE")
-	unique := p.accept("UNIQUE")
-	p.accept("FULLTEXT", "SPATIAL", "VECTOR")
-	if !p.accept("INDEX") {
+	if !p.at("INDEX", "UNIQUE INDEX", "FULLTEXT INDEX", "SPATIAL INDEX", "VECTOR INDEX") {
 		return Statement{}
 	}
-	hash := p.contains("USING HASH", "TYPE HASH")
-	p.until("ON")
+	head := p.until("ON")
 	p.next()
-	a := newAlteration(p.tableName())
-	a.indexes = []index{{unique: unique, hash: hash, parts: p.indexParts()}}
+	a := p.newAlteration()
+	i := head.indexHead("")
+	if replace {
+		a.dropIndex("INDEX", indexDrop{name: i.name, index: true, conditional: true})
+	}
+	p.indexBody(a, i)
 	return a.statement()
 }
 
@@ -123,10 +124,10 @@ func (p *parser) drop() Statement {
 		return s
 	case p.accept("INDEX", "ONLINE INDEX", "OFFLINE INDEX"):
 		p.accept("IF EXISTS")
-		primary := strings.EqualFold(p.next().text, primaryIndex)
-		p.accept("ON")
-		a := newAlteration(p.tableName())
-		a.dropsKey = primary
+		name := p.until("ON")
+		p.next()
+		a := p.newAlteration()
+		a.dropIndex("INDEX", indexDrop{name: name.name(), index: true})
 		return a.statement()
 	default:
 		return Statement{}
@@ -142,7 +143,7 @@ func (p *parser) renameTables() Statement {
 		item.accept("TO")
 		to := item.tableName()
 		s.Tables = append(s.Tables, from, to)
-		s.renames = append(s.renames, rename{from: from, to: to})
+		s.renames = append(s.renames, Rename{From: from, To: to})
 	}
 	return s
 }

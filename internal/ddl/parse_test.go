@@ -146,8 +146,9 @@ func TestNeverGuesses(t *testing.T) {
 
 func TestUnchangedTableKeepsItsPointer(t *testing.T) {
 	defs := oneTable()
+	defs.apply(ddl.Parse("ALTER TABLE t ADD UNIQUE (a(10))", session, server))
 	before := defs.tables[tableT]
-	defs.apply(ddl.Parse("ALTER TABLE t ADD UNIQUE (a(10)), MODIFY id INT COMMENT 'x'", session, server))
+	defs.apply(ddl.Parse("ALTER TABLE t ADD INDEX (b), MODIFY id INT COMMENT 'x'", session, server))
 	if after := defs.tables[tableT]; after != before || after.HiddenColumns {
 		t.Errorf("got %p, %+v; want %p, with no hidden columns", after, after, before)
 	}

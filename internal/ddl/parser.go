@@ -13,14 +13,21 @@ import (
 // because the tables that a statement names must be found whatever else it holds.
 type parser struct {
 	*dialect
+	*reading
 	tokens []token
-	// err is the first failure, shared by all the parsers of a statement.
-	err *error
+}
+
+// reading is shared by all the parsers of a statement.
+type reading struct {
+	subject change.TableName // of a CREATE or an ALTER
+	err     error            // the first failure
+	// unspellable says that some SQL cannot be written for another session.
+	unspellable bool
 }
 
 func (p *parser) fail(format string, args ...any) {
-	if *p.err == nil {
-		*p.err = fmt.Errorf(format, args...)
+	if p.err == nil {
+		p.err = fmt.Errorf(format, args...)
 	}
 }
 
@@ -99,7 +106,14 @@ func (p *parser) skip() {
 }
 
 func (p *parser) over(tokens []token) *parser {
-	return &parser{dialect: p.dialect, tokens: tokens, err: p.err}
+	return &parser{dialect: p.dialect, tokens: tokens, reading: p.reading}
+}
+
+// taken returns the tokens that take consumes.
+func (p *parser) taken(take func()) *parser {
+	all := p.tokens
+	take()
+	return p.over(all[:len(all)-len(p.tokens)])
 }
 
 // until takes all that precedes the first of the phrases outside parentheses.
@@ -165,9 +179,12 @@ func (p *parser) number() int {
 	return int(n)
 }
 
-func (p *parser) tableName() change.TableName {
+func (p *parser) tableName() change.TableName { return p.tableNameIn(p.session.Schema) }
+
+// tableNameIn takes a name that lies in schema unless it says otherwise.
+func (p *parser) tableNameIn(schema string) change.TableName {
 	p.accept(".")
-	schema, name := p.session.Schema, p.name()
+	name := p.name()
 	if p.at(".") && !p.at(". *") {
 		p.next()
 		schema, name = name, p.name()

@@ -16,6 +16,7 @@ import (
 type rebuild struct {
 	*alteration
 	dialect   *dialect
+	defs      Definitions
 	old       *change.Table
 	table     *change.Table
 	converted string // the collation of CONVERT TO
@@ -31,10 +32,13 @@ type slot struct {
 	clause *columnClause
 }
 
-func (a *alteration) apply(d *dialect, old *change.Table, schemaCollation string) (*change.Table, error) {
-	r := rebuild{alteration: a, dialect: d, old: old}
-	r.table = &change.Table{Name: a.newName, HiddenColumns: old.HiddenColumns || a.addsHidden}
-	if err := r.setCollation(schemaCollation); err != nil {
+func (a *alteration) apply(d *dialect, old *change.Table, defs Definitions) (*change.Table, error) {
+	r := rebuild{alteration: a, dialect: d, defs: defs, old: old}
+	r.table = &change.Table{Name: a.newName, Engine: old.Engine, HiddenColumns: old.HiddenColumns || a.addsHidden}
+	if a.engine != nil {
+		r.table.Engine = *a.engine
+	}
+	if err := r.setCollation(defs.SchemaCollation(a.name.Schema)); err != nil {
 		return nil, err
 	}
 	clauses, err := r.clausesInForce()
@@ -53,6 +57,12 @@ func (a *alteration) apply(d *dialect, old *change.Table, schemaCollation string
 		return nil, err
 	}
 	if err := r.setIndexes(clauses); err != nil {
+		return nil, err
+	}
+	if err := r.setUniques(); err != nil {
+		return nil, err
+	}
+	if err := r.setForeignKeys(); err != nil {
 		return nil, err
 	}
 	return r.table, nil
@@ -177,32 +187,36 @@ func (r *rebuild) setColumns() error {
 	return nil
 }
 
+// successor finds what became of a column of an old index. It returns -1 if nothing did.
+func (r *rebuild) successor(name string) int {
+	return slices.IndexFunc(r.slots, func(s slot) bool { return strings.EqualFold(s.origin, name) })
+}
+
 func (r *rebuild) setIndexes(clauses []*columnClause) error {
-	table := r.table
+	table, hadPrimary := r.table, len(r.old.Key) > 0 && !r.old.NoPrimary
 	for _, column := range r.old.KeyColumns() {
-		at := slices.IndexFunc(r.slots, func(s slot) bool { return strings.EqualFold(s.origin, column.Name) })
-		if at >= 0 && !r.dropsKey {
+		if at := r.successor(column.Name); at >= 0 && hadPrimary && !r.dropsKey {
 			table.Key = append(table.Key, at)
 		}
 	}
 	indexes := slices.Clone(r.indexes)
 	for _, clause := range clauses {
 		spec := &clause.spec
-		indexes = append(indexes, index{primary: spec.primary, unique: spec.unique, parts: []indexPart{{column: spec.Name}}})
+		indexes = append(indexes, index{primary: spec.primary, parts: []change.IndexPart{{Column: spec.Name}}})
 		table.HiddenColumns = table.HiddenColumns || spec.versioned
 	}
 	for _, i := range indexes {
 		table.HiddenColumns = table.HiddenColumns || r.dialect.mayHide(i, table)
-		if !i.primary || i.ifNotExists && len(r.old.Key) > 0 {
+		if !i.primary || i.ifNotExists && hadPrimary {
 			continue
 		}
 		if len(table.Key) > 0 {
 			return errors.New("the definition on record already has a primary key")
 		}
 		for _, part := range i.parts {
-			at := table.ColumnIndex(part.column)
+			at := table.ColumnIndex(part.Column)
 			if at < 0 {
-				return missingColumn(part.column)
+				return missingColumn(part.Column)
 			}
 			table.Key = append(table.Key, at)
 		}

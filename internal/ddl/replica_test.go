@@ -7,6 +7,7 @@ import (
 	"maps"
 	"net/netip"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -14,6 +15,7 @@ import (
 	"github.com/go-mysql-org/go-mysql/replication"
 	driver "github.com/go-sql-driver/mysql"
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 	"github.com/jmoiron/sqlx"
 
 	"github.com/freedoor/freedoor/internal/catalog"
@@ -45,7 +47,11 @@ func (d definitions) apply(s ddl.Statement) (unknown []ddl.Effect) {
 	if s.Kind == ddl.CreateSchema || s.Kind == ddl.AlterSchema {
 		d.schemas[s.Schema] = s.SchemaCollation(d)
 	}
-	for _, effect := range s.Apply(d) {
+	effects := s.Apply(d)
+	for name, table := range d.tables {
+		d.tables[name] = s.Repoint(table)
+	}
+	for _, effect := range effects {
 		delete(d.tables, effect.Name)
 		if effect.Table != nil {
 			d.tables[effect.Name] = effect.Table
@@ -196,7 +202,12 @@ func (r *replica) check(t *testing.T, statements []logged, wantUnknown bool) {
 		if got != nil && got.HiddenColumns && (r.server.MariaDB || before != nil && before.HiddenColumns) {
 			want.HiddenColumns = true
 		}
-		if !cmp.Equal(before, want) && !slices.Contains(named, name) {
+		if got != nil && admits(got.Uniques, want.Uniques) {
+			settled := *got
+			settled.Uniques = want.Uniques
+			r.tables[name] = &settled
+		}
+		if !cmp.Equal(before, want, cmpopts.IgnoreFields(change.ForeignKey{}, "Parent", "ParentColumns")) && !slices.Contains(named, name) {
 			t.Errorf("%schanged %s, but its Tables are %v", text, name, named)
 		}
 	}
@@ -204,6 +215,22 @@ func (r *replica) check(t *testing.T, statements []logged, wantUnknown bool) {
 		t.Errorf("%s(-server +ddl):\n%s", text, diff)
 	}
 	r.tables, r.schemas, r.checked = tables, schemas, maps.Clone(tables)
+}
+
+// admits reports whether the server's unique indexes are among the outcomes
+// that ours leave open.
+func admits(ours, theirs []change.Unique) bool {
+	if len(ours) == 0 {
+		return len(theirs) == 0
+	}
+	u := ours[0]
+	for i, other := range theirs {
+		named := u.Name == other.Name || u.Unnamed && (u.Doubtful || strings.HasPrefix(other.Name, u.Name+"_"))
+		if named && u.Hash == other.Hash && slices.Equal(u.Parts, other.Parts) && admits(ours[1:], slices.Concat(theirs[:i], theirs[i+1:])) {
+			return true
+		}
+	}
+	return u.Doubtful && admits(ours[1:], theirs)
 }
 
 func must(t *testing.T, err error) {

@@ -27,11 +27,16 @@ type Session struct {
 // Bits of sql_mode.
 const (
 	modeRealAsFloat        = 1 << 0
+	modePipesAsConcat      = 1 << 1
 	modeANSIQuotes         = 1 << 2
+	modeIgnoreSpace        = 1 << 3
 	modeNoBackslashEscapes = 1 << 20
 	modeOracle             = 1 << 9
 	modeMaxDB              = 1 << 12
+	modeHighNotPrecedence  = 1 << 29
 )
+
+const flagNoForeignKeyChecks = 1 << 26
 
 // The codes of the status variables that are read, or that vary in size.
 const (

@@ -1,11 +1,11 @@
 // Package ddl turns the statements in a binlog into changes of table
-// definitions. It does no I/O.
+// definitions, and into clauses that another server can run. It does no I/O.
 //
 // It has its own parser because TiDB's rejects much that MySQL and MariaDB log:
 // spatial types, invisible columns, CREATE OR REPLACE TABLE. This one reads only
-// what a change.Table holds and may skip the rest, since a server has already
-// accepted the statement. What it does not understand, and could touch a column
-// or the key, makes the definition unknown. It never guesses.
+// what a change.Table holds and may copy or skip the rest, since a server has
+// already accepted the statement. What it does not understand, and could touch a
+// column or a key, makes the definition unknown. It never guesses.
 package ddl
 
 import (
@@ -66,12 +66,13 @@ type Statement struct {
 	// carries the rows, so unlike other DDL it commits nothing.
 	StartsTransaction bool
 
-	dialect    *dialect
-	err        error // what was not understood
-	schema     schemaChange
-	creation   *creation
-	alteration *alteration
-	renames    []rename
+	dialect     *dialect
+	err         error // what was not understood
+	unspellable bool
+	schema      schemaChange
+	creation    *creation
+	alteration  *alteration
+	renames     []Rename
 }
 
 // Definitions are those in force just before a statement.

@@ -19,8 +19,9 @@ type token struct {
 	kind tokenKind
 	// garbled says that text could not be converted to UTF-8.
 	garbled bool
-	// text has no quotes or escapes.
-	text string
+	quote   byte // that it was written in, if any
+	// text has no quotes or escapes. Nor has raw, which is in the client's character set.
+	text, raw string
 	// start and end are offsets into the statement as it was logged.
 	start, end int
 }
@@ -30,6 +31,9 @@ type token struct {
 func (t token) is(word string) bool {
 	return (t.kind == wordToken || t.kind == symbolToken) && len(t.text) == len(word) && strings.EqualFold(t.text, word)
 }
+
+// verbatim reports whether the token has the same bytes in a utf8mb4 session.
+func (t token) verbatim() bool { return !t.garbled && t.text == t.raw }
 
 func (t token) isName() bool { return t.kind == wordToken || t.kind == nameToken }
 
@@ -123,9 +127,9 @@ func (l *lexer) token() token {
 	mode := l.dialect.session.SQLMode
 	switch c := l.sql[l.at]; {
 	case c == '`', c == '"' && mode&modeANSIQuotes != 0:
-		t.kind, t.text = nameToken, l.quoted(false)
+		t.kind, t.quote, t.text = nameToken, c, l.quoted(false)
 	case c == '\'', c == '"':
-		t.kind, t.text = stringToken, l.quoted(mode&modeNoBackslashEscapes == 0)
+		t.kind, t.quote, t.text = stringToken, c, l.quoted(mode&modeNoBackslashEscapes == 0)
 	case isWordByte(c):
 		for l.at < len(l.sql) && isWordByte(l.sql[l.at]) {
 			l.character()
@@ -136,7 +140,7 @@ func (l *lexer) token() token {
 	}
 	t.end = l.at
 	text, ok := l.client.decode(t.text)
-	t.text, t.garbled = text, !ok
+	t.raw, t.text, t.garbled = t.text, text, !ok
 	return t
 }
 

@@ -1,0 +1,21 @@
+package change
+
+// Action is what a foreign key does to a child row when its parent changes. It
+// is empty for RESTRICT, NO ACTION and SET DEFAULT, which change no row.
+type Action string
+
+// The actions that change rows. InnoDB logs no row events for them.
+const (
+	Cascade Action = "cascade"
+	SetNull Action = "set null"
+)
+
+// ForeignKey is a table's reference to another, or to itself.
+type ForeignKey struct {
+	Name          string    `json:"name"`
+	Columns       []string  `json:"columns"`
+	Parent        TableName `json:"parent"`
+	ParentColumns []string  `json:"parent_columns"`
+	OnDelete      Action    `json:"on_delete,omitempty"`
+	OnUpdate      Action    `json:"on_update,omitempty"`
+}

@@ -1,0 +1,224 @@
+package ddl
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/freedoor/freedoor/internal/change"
+)
+
+// foreignKey is a new foreign key. Its Name and ParentColumns may be missing.
+type foreignKey struct {
+	change.ForeignKey
+	index       string // the name for the index that it may bring
+	rules       string // ON DELETE and ON UPDATE, spelled
+	ifNotExists bool
+	// uncertain says that the outcome depends on how the server ran the statement.
+	uncertain bool
+}
+
+// generatedInfix is in the names that the server makes, such as orders_ibfk_1.
+const generatedInfix = "_ibfk_"
+
+func (d *dialect) honoursInlineReferences() bool {
+	return d.server.MariaDB && d.server.Version >= 100500 || !d.server.MariaDB && d.server.Version >= 90000
+}
+
+// rereadsForeignKeys tells that InnoDB parses the statement a second time, by
+// rules of its own, unless it alters the table in place.
+func (d *dialect) rereadsForeignKeys() bool { return !d.server.MariaDB && d.server.Version < 80000 }
+
+// foreignKey takes what follows FOREIGN KEY.
+func (p *parser) foreignKey(a *alteration, name string) {
+	key := foreignKey{ForeignKey: change.ForeignKey{Name: name}, ifNotExists: p.accept("IF NOT EXISTS")}
+	if !p.at("(") {
+		key.index = p.name()
+	}
+	if name == "" && key.index != "" {
+		if p.rereadsForeignKeys() {
+			key.uncertain = p.mayAddInPlace(a)
+		} else if p.server.MariaDB || p.server.Version < 80016 {
+			key.Name = key.index
+		}
+	}
+	key.Columns = p.names()
+	p.reference(a, &key)
+	p.expectEnd()
+	a.addForeignKey(key)
+}
+
+func (p *parser) mayAddInPlace(a *alteration) bool {
+	return !a.creates && p.session.flags&flagNoForeignKeyChecks != 0
+}
+
+func (p *parser) names() []string {
+	var names []string
+	for _, item := range p.list() {
+		names = append(names, item.name())
+	}
+	return names
+}
+
+// reference takes REFERENCES and what belongs to it.
+func (p *parser) reference(a *alteration, key *foreignKey) {
+	if !p.accept("REFERENCES") {
+		p.unexpected()
+	}
+	key.Parent = p.tableNameIn(a.name.Schema)
+	if p.at("(") {
+		key.ParentColumns = p.names()
+	} else if p.server.MariaDB {
+		key.ParentColumns = key.Columns
+	}
+	ignored := p.accept("MATCH FULL", "MATCH PARTIAL", "MATCH SIMPLE") && p.rereadsForeignKeys()
+	for p.at("ON DELETE", "ON UPDATE") {
+		event, field := "ON UPDATE", &key.OnUpdate
+		if p.at("ON DELETE") {
+			event, field = "ON DELETE", &key.OnDelete
+		}
+		p.accept(event)
+		rules := []string{"CASCADE", "SET NULL", "RESTRICT", "NO ACTION", "SET DEFAULT"}
+		switch at := slices.IndexFunc(rules, func(rule string) bool { return p.accept(rule) }); {
+		case at < 0:
+			p.unexpected()
+		case ignored: // InnoDB stops reading at MATCH
+			key.uncertain = key.uncertain || p.mayAddInPlace(a)
+		default:
+			key.rules = join(key.rules, event, rules[at])
+			*field = map[string]change.Action{"CASCADE": change.Cascade, "SET NULL": change.SetNull}[rules[at]]
+		}
+	}
+}
+
+func (a *alteration) addForeignKey(key foreignKey) {
+	a.foreignKeys = append(a.foreignKeys, key)
+	clause := Clause{Op: AddForeign, Parent: key.Parent, Columns: key.Columns, Tail: key.rules}
+	clause.SQL = join("ADD", constraintPrefix(key.Name), "FOREIGN KEY", optionalName(key.index), nameList(key.Columns), "REFERENCES ")
+	if key.ParentColumns != nil {
+		clause.Tail = join(nameList(key.ParentColumns), key.rules)
+	}
+	a.clauses = append(a.clauses, clause)
+}
+
+// setForeignKeys works under the table's old name, as the server does.
+func (r *rebuild) setForeignKeys() error {
+	if r.table.Engine != "" {
+		return nil
+	}
+	keys, err := r.keptForeignKeys()
+	if err != nil {
+		return err
+	}
+	last := 0 // the highest number in a name that the server made, dropped or not
+	for _, key := range r.old.ForeignKeys {
+		if suffix, ok := strings.CutPrefix(key.Name, r.name.Name+generatedInfix); ok && !strings.HasPrefix(suffix, "0") {
+			n, _ := strconv.Atoi(suffix)
+			last = max(last, n)
+		}
+	}
+	for _, spec := range r.foreignKeys {
+		if spec.ifNotExists && findForeignKey(r.old.ForeignKeys, spec.Name) >= 0 && findForeignKey(keys, spec.Name) >= 0 {
+			continue
+		}
+		key, err := r.newForeignKey(spec)
+		if err != nil {
+			return err
+		}
+		if key.Name == "" {
+			last++
+			key.Name = r.name.Name + generatedInfix + strconv.Itoa(last)
+		}
+		keys = append(keys, key)
+	}
+	server := r.dialect.server
+	if keys != nil && r.newName != r.name && r.mayCopy && (server.MariaDB || server.Version < 80000) {
+		return errors.New("this server may lose foreign keys when it renames and copies a table at once")
+	}
+	r.table.ForeignKeys = renameForeignKeys(keys, r.name, r.newName)
+	return nil
+}
+
+func findForeignKey(keys []change.ForeignKey, name string) int {
+	return slices.IndexFunc(keys, func(key change.ForeignKey) bool { return strings.EqualFold(key.Name, name) })
+}
+
+func (r *rebuild) keptForeignKeys() ([]change.ForeignKey, error) {
+	dropped := map[int]bool{}
+	for _, drop := range r.indexDrops {
+		at := findForeignKey(r.old.ForeignKeys, drop.name)
+		if at < 0 && drop.foreign && !drop.index && !drop.conditional && r.old.ForeignKeys != nil {
+			return nil, fmt.Errorf("the definition on record has no foreign key %s", drop.name)
+		}
+		dropped[at] = dropped[at] || drop.foreign
+	}
+	var keys []change.ForeignKey
+	for at, key := range r.old.ForeignKeys {
+		if dropped[at] {
+			continue
+		}
+		key = r.repoint(key)
+		key.Columns = slices.Clone(key.Columns)
+		for i, name := range key.Columns {
+			at := r.successor(name)
+			if at < 0 {
+				return nil, missingColumn(name)
+			}
+			key.Columns[i] = r.slots[at].Name
+		}
+		keys = append(keys, key)
+	}
+	return keys, nil
+}
+
+func (r *rebuild) newForeignKey(spec foreignKey) (change.ForeignKey, error) {
+	key, server := spec.ForeignKey, r.dialect.server
+	if spec.uncertain || r.newName.Schema != r.name.Schema ||
+		key.Name == "" && (spec.ifNotExists || server.MariaDB && server.Version >= 120100) {
+		return key, fmt.Errorf("the statement leaves open what the server made of the foreign key to %s", key.Parent)
+	}
+	parent := r.defs.Table(key.Parent)
+	if key.Parent == r.name || key.Parent == r.newName {
+		key.Parent, parent = r.newName, r.table
+	}
+	if key.ParentColumns == nil {
+		if parent == nil || parent.NoPrimary {
+			return key, fmt.Errorf("a foreign key refers to the primary key of %s, which is not known", key.Parent)
+		}
+		for _, column := range parent.KeyColumns() {
+			key.ParentColumns = append(key.ParentColumns, column.Name)
+		}
+	}
+	if len(key.Columns) != len(key.ParentColumns) {
+		return key, fmt.Errorf("a foreign key does not match the definition on record of %s", key.Parent)
+	}
+	key.Columns, key.ParentColumns = spelledAsIn(r.table, key.Columns), spelledAsIn(parent, key.ParentColumns)
+	return key, nil
+}
+
+// spelledAsIn gives names the case of the table's columns. The table may be nil.
+func spelledAsIn(table *change.Table, names []string) []string {
+	names = slices.Clone(names)
+	for i := 0; table != nil && i < len(names); i++ {
+		if at := table.ColumnIndex(names[i]); at >= 0 {
+			names[i] = table.Columns[at].Name
+		}
+	}
+	return names
+}
+
+// renameForeignKeys lets the names that the server made follow their table's,
+// and sorts the keys.
+func renameForeignKeys(keys []change.ForeignKey, from, to change.TableName) []change.ForeignKey {
+	keys = slices.Clone(keys)
+	for i, key := range keys {
+		if suffix, ok := strings.CutPrefix(key.Name, from.Name+generatedInfix); ok && suffix != "" {
+			keys[i].Name = to.Name + generatedInfix + suffix
+		}
+	}
+	slices.SortFunc(keys, func(a, b change.ForeignKey) int { return cmp.Compare(a.Name, b.Name) })
+	return keys
+}

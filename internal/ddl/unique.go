@@ -1,0 +1,145 @@
+package ddl
+
+import (
+	"cmp"
+	"errors"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/freedoor/freedoor/internal/change"
+)
+
+// setUniques follows the unique indexes, one of which may stand in for the
+// primary key. Other indexes are not on record, so some statements leave a doubt.
+// That makes the definition unknown only when the choice of key depends on it.
+func (r *rebuild) setUniques() error {
+	var uniques []change.Unique
+	for _, unique := range r.old.Uniques {
+		if unique, ok := r.keptUnique(unique); ok {
+			uniques = append(uniques, unique)
+		}
+	}
+	for at, i := range r.indexes {
+		if !i.unique || i.functional() {
+			continue
+		}
+		unique := change.Unique{Name: i.name, Hash: i.hash, Doubtful: i.ifNotExists && !r.creates}
+		for _, part := range i.parts {
+			if column := r.table.ColumnIndex(part.Column); column >= 0 {
+				unique.Parts = append(unique.Parts, r.part(column, part.Prefix))
+			}
+		}
+		if len(unique.Parts) < max(1, len(i.parts)) {
+			continue // part of a clause that did not apply
+		}
+		if i.name == "" {
+			unique.Name = unique.Parts[0].Column
+			unique.Unnamed = !r.creates || r.contested(unique.Name, at)
+		}
+		exists := slices.ContainsFunc(uniques, func(u change.Unique) bool { return !u.Doubtful && isNamed(u, i.name) })
+		if !i.ifNotExists || !exists {
+			uniques = append(uniques, unique)
+		}
+	}
+	for i := range uniques {
+		uniques[i].Hash = r.isHash(uniques[i])
+	}
+	slices.SortStableFunc(uniques, func(a, b change.Unique) int { return cmp.Compare(a.Name, b.Name) })
+	r.table.Uniques = slices.CompactFunc(uniques, func(a, b change.Unique) bool { return a.Doubtful && reflect.DeepEqual(a, b) })
+	if len(r.table.Key) > 0 {
+		return nil
+	}
+	key, doubtful := r.table.StandIn()
+	if doubtful {
+		return errors.New("it has no primary key, and the statements leave open which unique indexes it has")
+	}
+	r.table.Key, r.table.NoPrimary = key, key != nil
+	return nil
+}
+
+func (r *rebuild) keptUnique(old change.Unique) (change.Unique, bool) {
+	unique := old
+	for _, drop := range r.indexDrops {
+		if !drop.index || drop.foreign && findForeignKey(r.old.ForeignKeys, drop.name) >= 0 {
+			continue
+		}
+		if isNamed(old, drop.name) {
+			return unique, false
+		}
+		unique.Doubtful = unique.Doubtful || r.mayBeNamed(old, drop.name)
+	}
+	for _, rename := range r.indexRenames {
+		if isNamed(old, rename.from) {
+			unique.Name = rename.to
+		}
+		unique.Doubtful = unique.Doubtful || r.mayBeNamed(old, rename.from) // its DROP could be missed
+	}
+	unique.Parts = nil
+	for _, part := range old.Parts {
+		if at := r.successor(part.Column); at >= 0 {
+			unique.Parts = append(unique.Parts, r.part(at, part.Prefix))
+		}
+	}
+	unique.Hash = false // MariaDB forgets USING HASH, and decides by length again
+	return unique, unique.Parts != nil
+}
+
+func isNamed(unique change.Unique, name string) bool {
+	return !unique.Unnamed && strings.EqualFold(unique.Name, name)
+}
+
+var nameSuffix = regexp.MustCompile(`_\d+$`)
+
+// mayBeNamed reports whether the server may have given the index this name.
+func (r *rebuild) mayBeNamed(unique change.Unique, name string) bool {
+	const maxStem = 60 // a longer one is cut to make room for the suffix
+	if !unique.Unnamed || slices.ContainsFunc(r.old.Uniques, func(u change.Unique) bool { return !u.Doubtful && isNamed(u, name) }) {
+		return false
+	}
+	whole, stem := strings.ToLower(unique.Name), strings.ToLower(nameSuffix.ReplaceAllString(name, ""))
+	return strings.EqualFold(whole, name) || whole == stem || len(stem) >= maxStem && strings.HasPrefix(whole, stem)
+}
+
+// contested reports whether another index of a new table may take the name
+// before the one at this place does.
+func (r *rebuild) contested(name string, at int) bool {
+	for other, i := range r.indexes {
+		if strings.EqualFold(i.name, name) || other < at && !i.primary && i.name == "" && len(i.parts) > 0 && strings.EqualFold(i.parts[0].Column, name) {
+			return true
+		}
+	}
+	return strings.EqualFold(name, primaryIndex) || nameSuffix.MatchString(name) || slices.ContainsFunc(r.foreignKeys, func(key foreignKey) bool {
+		return strings.EqualFold(key.Name, name) || strings.EqualFold(key.index, name) || len(key.Columns) > 1 && strings.EqualFold(key.Columns[0], name)
+	})
+}
+
+// part drops a prefix that covers its column, as the server does.
+func (r *rebuild) part(at, prefix int) change.IndexPart {
+	c := &r.table.Columns[at]
+	if kind := c.Kind(); kind != change.Text && kind != change.Binary || !c.Unbounded() && prefix >= c.Length {
+		prefix = 0
+	}
+	return change.IndexPart{Column: c.Name, Prefix: prefix}
+}
+
+// isHash reports whether MariaDB keeps the index as a hash. It takes InnoDB's
+// row format for the default one.
+func (r *rebuild) isHash(unique change.Unique) bool {
+	if !r.dialect.hashesLongIndexes() || r.table.Engine == "memory" {
+		return false
+	}
+	bytes, limit := 0, 3072
+	if r.table.Engine == "myisam" {
+		limit = 1000
+	}
+	for _, part := range unique.Parts {
+		c := &r.table.Columns[r.table.ColumnIndex(part.Column)]
+		if c.Unbounded() && part.Prefix == 0 {
+			return true
+		}
+		bytes += r.dialect.indexBytes(c, part.Prefix)
+	}
+	return unique.Hash || bytes > limit
+}
