@@ -45,6 +45,7 @@ func (s Service) Handler() http.Handler {
 	api := humachi.New(router, config)
 	s.healthRoutes(api)
 	s.pipelineRoutes(api)
+	s.controlRoutes(api)
 	s.rejectRoutes(api)
 	s.jobRoutes(api)
 	s.backfillRoutes(api)

@@ -41,7 +41,8 @@ func rootCommand() *cobra.Command {
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
 	root.AddCommand(runCommand(), doctorCommand(), schemaCommand(), statusCommand(), waitCommand(), rejectsCommand(),
-		backfillCommand(), requestCommand(), verifyCommand(), recoverCommand(), jobsCommand(), schedulesCommand())
+		backfillCommand(), requestCommand(), verifyCommand(), recoverCommand(), jobsCommand(), schedulesCommand(),
+		skipCommand())
 	return root
 }
 

@@ -32,6 +32,20 @@ func (r *remote) bind(cmd *cobra.Command) {
 	f.BoolVar(&r.json, "json", false, "print the API's answer")
 }
 
+// tell sends a body, and prints the answer as JSON or in words.
+func tell[Out, In any](cmd *cobra.Command, r *remote, method, path string, body In, words func(Out) string) error {
+	answer, err := client.Send[Out](cmd.Context(), r.Client, method, path, nil, body)
+	switch {
+	case err != nil:
+		return err
+	case r.json:
+		return printJSON(cmd.OutOrStdout(), answer)
+	default:
+		_, err := fmt.Fprintln(cmd.OutOrStdout(), printableLines(words(answer)))
+		return err
+	}
+}
+
 func printJSON[T any](w io.Writer, value T) error {
 	encoder := json.NewEncoder(w)
 	encoder.SetIndent("", "  ")

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -23,6 +24,21 @@ func (r *remote) pipelines(ctx context.Context) (statuses, error) {
 	}
 	one, err := client.Get[pipeline.Status](ctx, r.Client, pipelinePath(r.pipeline))
 	return statuses{Items: []pipeline.Status{one}}, err
+}
+
+// onePipeline returns the path of the chosen pipeline, or of the only one.
+func (r *remote) onePipeline(ctx context.Context) (string, error) {
+	if r.pipeline != "" {
+		return pipelinePath(r.pipeline), nil
+	}
+	all, err := r.pipelines(ctx)
+	if err != nil {
+		return "", err
+	}
+	if len(all.Items) != 1 {
+		return "", errors.New("there are several pipelines: name one with --pipeline; `freedoor status` lists them")
+	}
+	return pipelinePath(all.Items[0].Name), nil
 }
 
 func pipelinePath(name string) string { return "/v1/pipelines/" + url.PathEscape(name) }

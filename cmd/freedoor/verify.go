@@ -75,15 +75,12 @@ func recoverCommand() *cobra.Command {
 		Short: "Go on from the present when binlogs are gone, then verify and repair every table",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			all, err := s.pipelines(cmd.Context())
+			path, err := s.onePipeline(cmd.Context())
 			if err != nil {
 				return err
 			}
-			if len(all.Items) > 1 {
-				return errors.New("there are several pipelines: name the one to recover with --pipeline; `freedoor status` lists them")
-			}
 			how.MaxDeletes = m.limit(cmd)
-			return start(cmd, &s, pipelinePath(all.Items[0].Name)+"/recover", how)
+			return start(cmd, &s, path+"/recover", how)
 		},
 	}
 	cmd.Flags().StringVar(&how.Source, "source", "", "the source whose position is given up (default: those that are stopped or, if none is, all)")

@@ -1,10 +1,12 @@
 package state
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
 	"math"
+	"strconv"
 	"strings"
 	"time"
 
@@ -52,21 +54,36 @@ func text(s string) string { return strings.ToValidUTF8(s[:min(len(s), 16<<10)],
 
 // RejectFilter narrows a list of rejects. Zero values leave it wide.
 type RejectFilter struct {
-	Pipeline, Reason string
-	Job              int64
+	Pipeline, Reason, Table string
+	Job                     int64
+	IDs                     []int64
 	// Before is the id that the previous page ended with.
 	Before int64
 	Limit  int
 }
 
+// clause is the end of a query for the filter's rejects, newest first.
+func (f RejectFilter) clause() (string, []any) {
+	args := []any{cmp.Or(f.Before, math.MaxInt64), f.Pipeline, f.Pipeline, f.Reason, f.Reason, f.Table, f.Table, f.Job, f.Job}
+	clause := " FROM retl.retl_reject WHERE id < ? AND (? = '' OR pipeline = ?) AND (? = '' OR reason = ?) AND (? = '' OR full_name = ?) AND (? = 0 OR job_id = ?)"
+	if len(f.IDs) > 0 {
+		clause += " AND id IN " + idList(f.IDs)
+	}
+	return clause + " ORDER BY id DESC LIMIT ?", append(args, f.Limit)
+}
+
+func idList(ids []int64) string {
+	texts := make([]string, len(ids))
+	for i, id := range ids {
+		texts[i] = strconv.FormatInt(id, 10)
+	}
+	return "(" + strings.Join(texts, ",") + ")"
+}
+
 // Rejects lists rejects, newest first.
 func (s *Store) Rejects(ctx context.Context, f RejectFilter) ([]Reject, error) {
-	if f.Before == 0 {
-		f.Before = math.MaxInt64
-	}
+	clause, args := f.clause()
 	rejects := []Reject{}
-	err := s.db.SelectContext(ctx, &rejects, "SELECT id, pipeline, source, job_id, buffer_id, full_name, type, pk_data, reason, message, created_at"+
-		" FROM retl.retl_reject WHERE id < ? AND (? = '' OR pipeline = ?) AND (? = '' OR reason = ?) AND (? = 0 OR job_id = ?) ORDER BY id DESC LIMIT ?",
-		f.Before, f.Pipeline, f.Pipeline, f.Reason, f.Reason, f.Job, f.Job, f.Limit)
+	err := s.db.SelectContext(ctx, &rejects, "SELECT id, pipeline, source, job_id, buffer_id, full_name, type, pk_data, reason, message, created_at"+clause, args...)
 	return rejects, err
 }
