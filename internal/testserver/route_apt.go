@@ -23,56 +23,60 @@ func fromApt(ctx context.Context, want series) (origin, error) {
 	if err != nil {
 		return nil, err
 	}
-	var libraries []string
-	for _, pattern := range []string{"lib/*-linux-*", "usr/lib/*-linux-*", "usr/lib/mysql/private"} {
-		dirs, err := glob(root, pattern)
-		if err != nil {
-			return nil, err
-		}
-		libraries = append(libraries, dirs...)
-	}
-	var env []string
-	if len(libraries) > 0 {
-		env = []string{"LD_LIBRARY_PATH=" + strings.Join(libraries, ":")}
+	env, err := searchPath("LD_LIBRARY_PATH", root, "lib/*-linux-*", "usr/lib/*-linux-*", "usr/lib/mysql/private")
+	if err != nil {
+		return nil, err
 	}
 	return programUnder(ctx, filepath.Join(root, "usr"), env)
 }
 
-func unpackServer(ctx context.Context, want series, root string) error {
-	for _, tool := range []string{"apt-get", "apt-cache", "dpkg-deb"} {
-		if _, err := exec.LookPath(tool); err != nil {
-			return unavailableError("no " + tool + " on the PATH; this route needs Debian or Ubuntu")
+// searchPath returns the setting of a variable to the folders that match under root, if any do.
+func searchPath(variable, root string, patterns ...string) ([]string, error) {
+	var found []string
+	for _, pattern := range patterns {
+		dirs, err := glob(root, pattern)
+		if err != nil {
+			return nil, err
 		}
+		found = append(found, dirs...)
 	}
-	apt := privateApt{dir: filepath.Join(root, "apt")}
-	if err := apt.update(ctx); err != nil {
+	if len(found) == 0 {
+		return nil, nil
+	}
+	return []string{variable + "=" + strings.Join(found, ":")}, nil
+}
+
+func unpackServer(ctx context.Context, want series, root string) error {
+	apt, err := newApt(ctx, root)
+	if err != nil {
 		return err
 	}
 	server, err := apt.serverPackage(ctx, want)
 	if err != nil {
 		return err
 	}
-	announce("unpacking " + server + " with apt into " + root)
 	packages := []string{server}
 	if strings.HasPrefix(server, "mariadb") {
 		// mariadb-install-db needs my_print_defaults, which comes with the client.
 		packages = append(packages, strings.Replace(server, "server", "client", 1))
 	}
-	debs, err := apt.download(ctx, packages)
-	if err != nil {
-		return err
-	}
-	for _, deb := range debs {
-		if _, err := run(exec.CommandContext(ctx, "dpkg-deb", "--extract", deb, root)); err != nil {
-			return err
-		}
-	}
-	return os.RemoveAll(apt.dir)
+	return apt.unpack(ctx, root, packages...)
 }
 
 // privateApt is apt with the system's sources but lists of its own: the
 // system's may be missing or stale, and only root can refresh them.
 type privateApt struct{ dir string }
+
+// newApt returns an apt with fresh lists, which it keeps under root.
+func newApt(ctx context.Context, root string) (privateApt, error) {
+	apt := privateApt{dir: filepath.Join(root, "apt")}
+	for _, tool := range []string{"apt-get", "apt-cache", "dpkg-deb"} {
+		if _, err := exec.LookPath(tool); err != nil {
+			return apt, unavailableError("no " + tool + " on the PATH; this route needs Debian or Ubuntu")
+		}
+	}
+	return apt, apt.update(ctx)
+}
 
 // aptConfig also drops the hooks of an update, which write to the system.
 const aptConfig = `Dir::State::Lists "%[1]s/lists";
@@ -151,4 +155,19 @@ func (a privateApt) download(ctx context.Context, packages []string) ([]string, 
 		return nil, err
 	}
 	return glob(a.dir, "*.deb")
+}
+
+// unpack extracts packages and what they need into root, and removes a's own files.
+func (a privateApt) unpack(ctx context.Context, root string, packages ...string) error {
+	announce("unpacking " + packages[0] + " with apt into " + root)
+	debs, err := a.download(ctx, packages)
+	if err != nil {
+		return err
+	}
+	for _, deb := range debs {
+		if _, err := run(exec.CommandContext(ctx, "dpkg-deb", "--extract", deb, root)); err != nil {
+			return err
+		}
+	}
+	return os.RemoveAll(a.dir)
 }
