@@ -186,3 +186,18 @@ func TestRowsTypedByHandArePurgedOnlyUnderARetention(t *testing.T) {
 		s.address, source.URL(), target.URL())).start()
 	eventually(t, "the old row is purged", func() bool { return source.text("SELECT PK_DATA FROM retl.retl_buffer") == "2" })
 }
+
+func TestAKeyThatMovesBehindABackfillArrives(t *testing.T) {
+	for _, method := range []string{"buffer", "range"} {
+		t.Run(method, func(t *testing.T) {
+			source, target, s := filledPair(t, 9000)
+			id := s.backfill(fmt.Sprintf(`{"schema": "shop", "method": %q, "max_rows_per_second": 100}`, method)).ID
+			s.until(id, "is under way", func(j jobStatus) bool { return j.RowsDone > 0 })
+			source.exec("UPDATE shop.t SET id = 0 WHERE id = 9000")
+			s.must("jobs", "pace", fmt.Sprint(id), "--max-rows-per-second", "0")
+			s.finished(id)
+			s.wait()
+			expectEqual(t, source, target, "shop.t")
+		})
+	}
+}

@@ -181,3 +181,11 @@ func TestARequestOutlivesATableThatChanges(t *testing.T) {
 	target.expect("SELECT id, a, b FROM shop.t", "1 NULL 2")
 	s.expectRejects("unknown_table shop.gone 1", "rows_not_logged shop.gone")
 }
+
+func TestARowThatIsGoneBeforeItsLookUpStaysGone(t *testing.T) {
+	source, target, s := filledPair(t, 4)
+	s.stop()
+	source.exec(askSQL("shop.t", "I", "id", "shop.t") + "; DELETE FROM shop.t WHERE id = 3")
+	s.start().wait()
+	target.expect("SELECT id, v FROM shop.t", "1 1, 2 2, 4 4")
+}
