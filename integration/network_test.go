@@ -8,6 +8,10 @@ import (
 
 func TestASilentSourceIsNoticedAndFollowedAgain(t *testing.T) { silenceSource(t, (*network).heal) }
 
+func TestASilentSourceIsFollowedAgainThoughItsOldConnectionsStayDead(t *testing.T) {
+	silenceSource(t, (*network).strand)
+}
+
 func silenceSource(t *testing.T, mend func(*network)) {
 	source, target := pair(t)
 	source.exec(plainTable)
