@@ -28,6 +28,8 @@ func TestCatalog(t *testing.T) {
 	t.Run("columns", f.testColumns)
 	t.Run("hidden columns", f.testHiddenColumns)
 	t.Run("column privileges", f.testColumnPrivileges)
+	t.Run("stand-in keys", f.testStandIns)
+	t.Run("foreign keys", f.testForeignKeys)
 	t.Run("server", f.testServer)
 }
 
@@ -136,17 +138,63 @@ func (f fixture) testHiddenColumns(t *testing.T) {
 	}
 }
 
-func (f fixture) testColumnPrivileges(t *testing.T) {
-	f.exec(t, "CREATE TABLE a.p (i INT, secret INT, j INT)",
-		"CREATE USER reader IDENTIFIED BY 'pw'", "GRANT SELECT (i, j) ON a.p TO reader")
+func (f fixture) as(t *testing.T, user string, settings map[string]string) *sqlx.DB {
+	t.Helper()
 	login, err := driver.ParseDSN(f.DSN())
 	if err != nil {
 		t.Fatal(err)
 	}
-	login.User, login.Passwd = "reader", "pw"
+	login.User, login.Passwd, login.Params = user, "pw", settings
 	db := sqlx.MustOpen("mysql", login.FormatDSN())
-	defer db.Close()
-	_, err = catalog.Load(t.Context(), db, []change.TableName{name("a.p")})
+	t.Cleanup(func() { db.Close() })
+	return db
+}
+
+func (f fixture) testStandIns(t *testing.T) {
+	for keys, want := range map[string]string{
+		"KEY (a)":                       "[] false",
+		"UNIQUE (a, n), UNIQUE (s(2))":  "[] false",
+		"UNIQUE (a), PRIMARY KEY (b)":   "[0] false",
+		"UNIQUE x (a, b), UNIQUE y (s)": "[3] true",
+		"UNIQUE x (b), UNIQUE y (a)":    "[1] true",
+		"UNIQUE (s, a), UNIQUE (s, b)":  "[3 1] true",
+	} {
+		f.exec(t, "DROP TABLE IF EXISTS a.k", "CREATE TABLE a.k (b INT NOT NULL, a INT NOT NULL, n INT, s CHAR(3) NOT NULL, "+keys+")")
+		if got := f.load(t, "a.k")[name("a.k")]; fmt.Sprint(got.Key, got.NoPrimary) != want {
+			t.Errorf("%s: got %v %t, want %s", keys, got.Key, got.NoPrimary, want)
+		}
+	}
+}
+
+// testForeignKeys reads as a user who may see the child and nothing else.
+func (f fixture) testForeignKeys(t *testing.T) {
+	const odd = "a `b\" ON DELETE CASCADE,"
+	f.exec(t, "CREATE TABLE b.parent (x INT, y INT, PRIMARY KEY (x, y), UNIQUE (y))",
+		"CREATE TABLE a.child (i INT, `j)` INT, CONSTRAINT z FOREIGN KEY (`j)`, i) REFERENCES b.parent (x, y) ON DELETE CASCADE ON UPDATE SET NULL, "+
+			"FOREIGN KEY (i) REFERENCES b.parent (y) ON DELETE NO ACTION, "+
+			"CONSTRAINT "+change.QuoteName(odd)+" FOREIGN KEY (i) REFERENCES b.parent (y) ON UPDATE CASCADE)",
+		"CREATE USER narrow IDENTIFIED BY 'pw'", "GRANT SELECT ON a.child TO narrow")
+	parent, i, y := name("b.parent"), []string{"i"}, []string{"y"}
+	want := []change.ForeignKey{
+		{Name: odd, Columns: i, Parent: parent, ParentColumns: y, OnUpdate: change.Cascade},
+		{Name: "child_ibfk_1", Columns: i, Parent: parent, ParentColumns: y},
+		{Name: "z", Columns: []string{"j)", "i"}, Parent: parent, ParentColumns: []string{"x", "y"}, OnDelete: change.Cascade, OnUpdate: change.SetNull},
+	}
+	for _, settings := range []map[string]string{nil, {"sql_mode": "'ANSI'"}, {"sql_quote_show_create": "OFF"}} {
+		tables, err := catalog.Load(t.Context(), f.as(t, "narrow", settings), []change.TableName{name("a.child")})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if diff := cmp.Diff(want, tables[name("a.child")].ForeignKeys); diff != "" {
+			t.Errorf("with %v (-want +got):\n%s", settings, diff)
+		}
+	}
+}
+
+func (f fixture) testColumnPrivileges(t *testing.T) {
+	f.exec(t, "CREATE TABLE a.p (i INT, secret INT, j INT)",
+		"CREATE USER reader IDENTIFIED BY 'pw'", "GRANT SELECT (i, j) ON a.p TO reader")
+	_, err := catalog.Load(t.Context(), f.as(t, "reader", nil), []change.TableName{name("a.p")})
 	if err == nil || !strings.Contains(err.Error(), "GRANT SELECT ON `a`.`p`") {
 		t.Errorf("got %v, want an error that names the grant", err)
 	}

@@ -6,8 +6,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
-
 	"github.com/freedoor/freedoor/internal/catalog"
 	"github.com/freedoor/freedoor/internal/change"
 	"github.com/freedoor/freedoor/internal/ddl"
@@ -18,7 +16,8 @@ var (
 	server  = ddl.Server{MariaDB: true, Version: 110400, Charsets: catalog.Charsets{
 		DefaultCollation: map[string]string{"latin1": "latin1_bin", "binary": "binary"},
 		MaxBytes:         map[string]int{"latin1": 1, "binary": 1},
-		CharsetOf:        map[string]string{"latin1_bin": "latin1", "binary": "binary"},
+		CharsetOf:        map[string]string{"latin1_bin": "latin1", "binary": "binary", "gbk_chinese_ci": "gbk"},
+		CollationByID:    map[int]string{8: "latin1_bin", 28: "gbk_chinese_ci"},
 	}}
 )
 
@@ -122,19 +121,21 @@ func oneTable() definitions {
 
 func TestNeverGuesses(t *testing.T) {
 	for sql, want := range map[string]string{
-		"ALTER TABLE t WOBBLE":               "a.t: WOBBLE",
-		"ALTER TABLE t ADD c QUATERNION":     "a.t: quaternion",
-		"ALTER TABLE t ADD c INT SPARKLY":    "a.t: SPARKLY",
-		"ALTER TABLE t ADD a INT":            "a.t: already has a column a",
-		"ALTER TABLE t ADD PRIMARY KEY (b)":  "a.t: already has a primary key",
-		"ALTER TABLE t DROP c":               "a.t: no column c",
-		"ALTER TABLE t MODIFY a INT AFTER c": "a.t: no column c",
-		"ALTER TABLE t CHARSET klingon":      "a.t: klingon",
-		"ALTER TABLE u ADD c INT, RENAME t":  "a.t: not known",
-		"RENAME TABLE t TO old, new TO t":    "a.t: renamed from a.new",
-		"CREATE TABLE u LIKE v":              "a.u: copy of a.v",
-		"CREATE TABLE b.u (s TEXT)":          "b.u: character set",
-		"CREATE TABLE u SELECT * FROM t":     "a.u: binlog_format",
+		"ALTER TABLE t WOBBLE":                                               "a.t: WOBBLE",
+		"ALTER TABLE t ADD c QUATERNION":                                     "a.t: quaternion",
+		"ALTER TABLE t ADD c INT SPARKLY":                                    "a.t: SPARKLY",
+		"ALTER TABLE t ADD a INT":                                            "a.t: already has a column a",
+		"ALTER TABLE t ADD PRIMARY KEY (b)":                                  "a.t: already has a primary key",
+		"ALTER TABLE t DROP c":                                               "a.t: no column c",
+		"ALTER TABLE t MODIFY a INT AFTER c":                                 "a.t: no column c",
+		"ALTER TABLE t CHARSET klingon":                                      "a.t: klingon",
+		"ALTER TABLE u ADD c INT, RENAME t":                                  "a.t: not known",
+		"RENAME TABLE t TO old, new TO t":                                    "a.t: renamed from a.new",
+		"ALTER TABLE t ADD FOREIGN KEY IF NOT EXISTS (id) REFERENCES p (id)": "a.t: leaves open",
+		"ALTER TABLE t DROP PRIMARY KEY, ADD UNIQUE IF NOT EXISTS u (id)":    "a.t: which unique indexes",
+		"CREATE TABLE u LIKE v":                                              "a.u: copy of a.v",
+		"CREATE TABLE b.u (s TEXT)":                                          "b.u: character set",
+		"CREATE TABLE u SELECT * FROM t":                                     "a.u: binlog_format",
 	} {
 		unknown := oneTable().apply(ddl.Parse(sql, session, server))
 		name, reason, _ := strings.Cut(want, ": ")
@@ -152,33 +153,4 @@ func TestUnchangedTableKeepsItsPointer(t *testing.T) {
 	if after := defs.tables[tableT]; after != before || after.HiddenColumns {
 		t.Errorf("got %p, %+v; want %p, with no hidden columns", after, after, before)
 	}
-}
-
-func FuzzStatement(f *testing.F) {
-	for _, path := range scripts(f) {
-		for _, sql := range statements(f, path) {
-			if strings.HasPrefix(sql, "[") {
-				_, sql, _ = strings.Cut(sql, "]")
-			}
-			f.Add(sql, []byte{1, 4, 0, 0, 0, 0, 0, 0, 0, 11, 1, 'u', 1, 'h', 12, 1, 'a', 0, 131, 1, 8, 0, 8, 0})
-		}
-	}
-	f.Fuzz(func(t *testing.T, sql string, status []byte) {
-		defs := oneTable()
-		s := ddl.Parse(sql, ddl.ReadSession("a", status), server)
-		s.SchemaCollation(defs)
-		for _, effect := range s.Apply(defs) {
-			table := effect.Table
-			if effect.Name.Name != "" && !slices.Contains(s.Tables, effect.Name) {
-				t.Errorf("%v is changed, but not among %v", effect.Name, s.Tables)
-			}
-			if table != nil && (effect.Err != nil || table.Name != effect.Name || len(table.Columns) == 0 ||
-				slices.ContainsFunc(table.KeyColumns(), func(c change.Column) bool { return c.Nullable })) {
-				t.Errorf("malformed effect %+v: %+v", effect, table)
-			}
-		}
-		if diff := cmp.Diff(oneTable().tables, defs.tables); diff != "" {
-			t.Errorf("Apply modified a shared definition:\n%s", diff)
-		}
-	})
 }

@@ -71,8 +71,11 @@ type replica struct {
 	dsn     string
 	db      *sqlx.DB
 	writer  *sqlx.Conn
-	server  ddl.Server
-	events  *replication.BinlogStreamer
+	builder *sqlx.Conn // of twins, unlogged
+	// untwinned says that the next statement's clauses are known to make another table.
+	untwinned bool
+	server    ddl.Server
+	events    *replication.BinlogStreamer
 }
 
 // endMark is logged after each statement, however many events that one makes.
@@ -109,20 +112,30 @@ func newReplica(t *testing.T) *replica {
 	r.events, err = syncer.StartSync(mysql.Position{Name: logs[len(logs)-1].Name, Pos: 4})
 	must(t, err)
 	r.dsn = server.DSN()
+	r.builder = r.connect(t)
+	// The scripts have zero dates and overlong VARCHARs.
+	_, err = r.builder.ExecContext(t.Context(), "SET sql_log_bin = OFF, sql_mode = '', explicit_defaults_for_timestamp = ON")
+	must(t, err)
 	return r
+}
+
+func (r *replica) connect(t *testing.T) *sqlx.Conn {
+	t.Helper()
+	db, err := sqlx.Open("mysql", r.dsn)
+	must(t, err)
+	conn, err := db.Connx(t.Context())
+	must(t, err)
+	t.Cleanup(func() {
+		must(t, conn.Close())
+		must(t, db.Close())
+	})
+	return conn
 }
 
 // begin gives the test a session of its own, in an empty schema named a.
 func (r *replica) begin(t *testing.T) {
 	t.Helper()
-	db, err := sqlx.Open("mysql", r.dsn)
-	must(t, err)
-	r.writer, err = db.Connx(t.Context())
-	must(t, err)
-	t.Cleanup(func() {
-		must(t, r.writer.Close())
-		must(t, db.Close())
-	})
+	r.writer = r.connect(t)
 	for _, sql := range []string{
 		"DROP DATABASE IF EXISTS b", "DROP DATABASE IF EXISTS a", "CREATE DATABASE a CHARACTER SET latin1", "USE a",
 	} {
@@ -203,9 +216,7 @@ func (r *replica) check(t *testing.T, statements []logged, wantUnknown bool) {
 			want.HiddenColumns = true
 		}
 		if got != nil && admits(got.Uniques, want.Uniques) {
-			settled := *got
-			settled.Uniques = want.Uniques
-			r.tables[name] = &settled
+			want.Uniques = got.Uniques
 		}
 		if !cmp.Equal(before, want, cmpopts.IgnoreFields(change.ForeignKey{}, "Parent", "ParentColumns")) && !slices.Contains(named, name) {
 			t.Errorf("%schanged %s, but its Tables are %v", text, name, named)

@@ -59,10 +59,12 @@ func (r *replica) testScript(t *testing.T, path string) {
 			tags = strings.Fields(list)
 		}
 		unknown := slices.Contains(tags, "unknown")
-		servers := slices.DeleteFunc(tags, func(tag string) bool { return tag == "unknown" })
+		r.untwinned = slices.Contains(tags, "untwinned")
+		servers := slices.DeleteFunc(tags, func(tag string) bool { return tag == "unknown" || tag == "untwinned" })
 		if len(servers) == 0 || slices.ContainsFunc(servers, func(tag string) bool { return r.is(t, tag) }) {
 			r.expect(t, sql, unknown)
 		}
+		r.untwinned = false
 	}
 }
 
@@ -77,9 +79,18 @@ func (r *replica) is(t *testing.T, tag string) bool {
 
 func (r *replica) expect(t *testing.T, sql string, unknown bool) []logged {
 	t.Helper()
+	before := map[change.TableName]string{}
+	for name := range r.tables {
+		before[name] = r.show(t, name)
+	}
 	all, err := r.run(t, sql)
 	if err != nil {
 		t.Errorf("%s\n%v", sql, err)
+	}
+	for _, s := range all {
+		if !r.untwinned {
+			r.mirror(t, s, before[s.Subject()])
+		}
 	}
 	r.check(t, all, unknown)
 	return all
@@ -88,16 +99,20 @@ func (r *replica) expect(t *testing.T, sql string, unknown bool) []logged {
 func (r *replica) testClientCharsets(t *testing.T) {
 	// The second bytes of 誠 and 昤 are a backslash and a backtick.
 	gbk, err := simplifiedchinese.GBK.NewEncoder().String(
-		"CREATE TABLE 表 (`昤` ENUM('誠', '中') CHARSET gbk COMMENT '誠', 誠 INT PRIMARY KEY)")
+		"CREATE TABLE 表 (`昤` ENUM('誠', '中') CHARSET gbk DEFAULT '誠' COMMENT '誠', 誠 INT PRIMARY KEY, b BINARY(2) DEFAULT '誠', KEY 誠 (`昤`))")
 	must(t, err)
 	for _, sql := range []string{
 		"SET NAMES gbk", gbk,
 		"SET NAMES latin1", "CREATE TABLE caf\xe9 (\xe9t\xe9 SET('\x80', '\xff'))", "DROP TABLE caf\xe9",
+		"CREATE TABLE l (a CHAR(2) DEFAULT '\xe9', b CHAR(2) DEFAULT _utf8'\xc3' '\xa9', c CHAR(2) DEFAULT N'\xc3\xa9') COMMENT '\xe9'",
 		"SET NAMES sjis", "CREATE TABLE s (e ENUM('\x95\x5c', 'b') CHARSET sjis)",
-		"SET NAMES dec8", "CREATE TABLE d (i INT COMMENT '\xe9')",
+		"SET NAMES dec8", "CREATE TABLE d (c CHAR(1) DEFAULT '\xe9')",
 	} {
 		r.expect(t, sql, false)
 	}
+	r.untwinned = true
+	r.expect(t, "ALTER TABLE d ADD i INT COMMENT '\xe9'", false)
+	r.untwinned = false
 	r.expect(t, "ALTER TABLE d ADD `\xe9` INT", true)
 	r.expect(t, "SET NAMES latin1", false)
 	r.expect(t, "CREATE TEMPORARY TABLE model (\xe9t\xe9 INT)", false)
@@ -157,13 +172,14 @@ func (r *replica) testRandomAlterations(t *testing.T) {
 	name := func() string { return pick("a", "b", "c", "d", "e", "F", "f") }
 	definition := func() string {
 		return pick("INT", "BIGINT UNSIGNED", "VARCHAR(9)", "CHAR(3) CHARSET gbk", "TEXT", "TINYTEXT", "TEXT(100)", "BINARY(2)", "ENUM('x')") +
-			pick("", "", " NOT NULL", " NOT NULL", " PRIMARY KEY") + pick("", "", " FIRST", " AFTER "+name())
+			pick("", "", " NOT NULL", " NOT NULL", " PRIMARY KEY", " NOT NULL UNIQUE") + pick("", "", " FIRST", " AFTER "+name())
 	}
 	clause := func() string {
 		choices := []string{
 			"ADD " + name() + " " + definition(), "ADD " + name() + " " + definition(), "DROP " + name(),
 			"MODIFY " + name() + " " + definition(), "CHANGE " + name() + " " + name() + " " + definition(),
 			pick("DROP PRIMARY KEY", "ADD PRIMARY KEY ("+name()+")", "ADD PRIMARY KEY ("+name()+", "+name()+")"),
+			pick("ADD UNIQUE u ("+name()+")", "ADD UNIQUE v ("+name()+"(2), "+name()+")", "DROP KEY u", "DROP KEY v", "DROP KEY "+name()),
 			pick("DEFAULT CHARSET ", "CONVERT TO CHARSET ") + pick("latin1", "utf8", "utf8mb4"),
 		}
 		if r.server.Version >= 80000 {

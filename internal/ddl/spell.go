@@ -83,7 +83,7 @@ func (p *parser) apart(last, t token) bool {
 func (p *parser) skipQualifier() {
 	qualifies := func(at int, name string) bool {
 		return len(p.tokens) > at+2 && p.tokens[at].isName() && !p.tokens[at].isNumber() &&
-			p.storedName(p.tokens[at].text) == name && p.tokens[at+1].is(".")
+			p.storedName(p.tokens[at].text) == name && p.tokens[at+1].is(".") && p.tokens[at+2].isName()
 	}
 	if qualifies(0, p.subject.Schema) && qualifies(2, p.subject.Name) {
 		p.tokens = p.tokens[2:]
@@ -131,6 +131,9 @@ func (p *parser) spellString(last, t token) string {
 		return quoteString(t.text)
 	case client == "" || client == binaryCharset || strings.HasPrefix(client, "utf8"):
 		return " " + hexLiteral(t.raw)
+	case clientCharsets[client].encoding != nil: // the text may be the server's own, in UTF-8
+		p.unspellable = true
+		return ""
 	default:
 		return " _" + client + " " + hexLiteral(t.raw)
 	}

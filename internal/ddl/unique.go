@@ -3,6 +3,7 @@ package ddl
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"reflect"
 	"regexp"
 	"slices"
@@ -16,10 +17,15 @@ import (
 // That makes the definition unknown only when the choice of key depends on it.
 func (r *rebuild) setUniques() error {
 	var uniques []change.Unique
-	for _, unique := range r.old.Uniques {
-		if unique, ok := r.keptUnique(unique); ok {
-			uniques = append(uniques, unique)
+	for _, old := range r.old.Uniques {
+		unique, ok := r.keptUnique(old)
+		if !ok {
+			continue
 		}
+		if slices.ContainsFunc(old.Parts, r.replacedByString) {
+			return fmt.Errorf("a column of the index %s is dropped and added again, so the index may keep only a prefix", old.Name)
+		}
+		uniques = append(uniques, unique)
 	}
 	for at, i := range r.indexes {
 		if !i.unique || i.functional() {
@@ -86,6 +92,14 @@ func (r *rebuild) keptUnique(old change.Unique) (change.Unique, bool) {
 	return unique, unique.Parts != nil
 }
 
+func (r *rebuild) replacedByString(part change.IndexPart) bool {
+	at := r.successor(part.Column)
+	return at >= 0 && isString(&r.table.Columns[at]) &&
+		slices.ContainsFunc(r.drops, func(drop columnClause) bool { return strings.EqualFold(drop.old, part.Column) })
+}
+
+func isString(c *change.Column) bool { return c.Kind() == change.Text || c.Kind() == change.Binary }
+
 func isNamed(unique change.Unique, name string) bool {
 	return !unique.Unnamed && strings.EqualFold(unique.Name, name)
 }
@@ -118,7 +132,7 @@ func (r *rebuild) contested(name string, at int) bool {
 // part drops a prefix that covers its column, as the server does.
 func (r *rebuild) part(at, prefix int) change.IndexPart {
 	c := &r.table.Columns[at]
-	if kind := c.Kind(); kind != change.Text && kind != change.Binary || !c.Unbounded() && prefix >= c.Length {
+	if !isString(c) || !c.Unbounded() && prefix >= c.Length {
 		prefix = 0
 	}
 	return change.IndexPart{Column: c.Name, Prefix: prefix}
