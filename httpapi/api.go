@@ -3,6 +3,7 @@
 package httpapi
 
 import (
+	"context"
 	"net/http"
 	"strconv"
 
@@ -19,10 +20,12 @@ import (
 
 // Service is what the API works on.
 type Service struct {
-	Pipelines pipeline.Set
+	Pipelines *pipeline.Set
 	Store     *state.Store
 	Jobs      *runner.Runner
 	Schedules *schedule.Scheduler
+	// Reload reads the configuration again.
+	Reload func(context.Context) (Reloaded, error)
 	// Token is empty only if the API listens on a loopback address.
 	Token endpoint.Secret
 }

@@ -18,9 +18,9 @@ func (s Service) healthRoutes(api huma.API) {
 	}
 	huma.Register(api, open(operation(http.MethodGet, "/healthz", "health", "Tell that the process is alive")),
 		func(context.Context, *struct{}) (*reply[health], error) { return &reply[health]{health{"ok"}}, nil })
-	huma.Register(api, open(operation(http.MethodGet, "/readyz", "ready", "Tell whether every stream is following its source")),
+	huma.Register(api, open(operation(http.MethodGet, "/readyz", "ready", "Tell whether every stream is following its source, or is paused")),
 		func(context.Context, *struct{}) (*reply[health], error) {
-			for _, p := range s.Pipelines {
+			for _, p := range s.Pipelines.All() {
 				if !p.Ready() {
 					return nil, huma.Error503ServiceUnavailable("a stream is not following its source; /v1/pipelines says why")
 				}

@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"time"
@@ -51,7 +52,7 @@ func (s Service) pipelineFilter(name string) (string, error) {
 
 func (s Service) listPipelines(ctx context.Context, _ *struct{}) (*reply[list[pipeline.Status]], error) {
 	var all list[pipeline.Status]
-	for _, p := range s.Pipelines {
+	for _, p := range s.Pipelines.All() {
 		all.Items = append(all.Items, p.Status(ctx))
 	}
 	return &reply[list[pipeline.Status]]{all}, nil
@@ -66,10 +67,7 @@ func (s Service) getPipeline(ctx context.Context, in *pipelinePath) (*reply[pipe
 }
 
 func (s Service) wait(ctx context.Context, in *waitInput) (*reply[pipeline.Status], error) {
-	p, err := s.pipeline(in.Name)
-	if err != nil {
-		return nil, err
-	}
+	var err error
 	timeout := time.Minute
 	if given := orZero(in.Body).Timeout; given != "" {
 		if timeout, err = time.ParseDuration(given); err != nil || timeout <= 0 {
@@ -78,11 +76,16 @@ func (s Service) wait(ctx context.Context, in *waitInput) (*reply[pipeline.Statu
 	}
 	limited, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	err = p.Wait(limited)
+	p, err := s.acrossReloads(limited, in.Name, func(p *pipeline.Pipeline) error { return p.Wait(limited) })
+	if p == nil {
+		return nil, err
+	}
 	status := p.Status(ctx)
 	switch {
 	case err == nil:
 		return &reply[pipeline.Status]{status}, nil
+	case errors.Is(err, pipeline.ErrPaused):
+		return nil, problemOf(err)
 	case fault.Is(err):
 		return nil, huma.Error409Conflict(fmt.Sprintf("pipeline %s is stopped: %v", p.Name, err))
 	case ctx.Err() != nil:

@@ -32,7 +32,7 @@ func jobsCommand() *cobra.Command {
 			}
 			path := "/v1/jobs" + p.query(map[string]string{"pipeline": r.pipeline, "state": state})
 			return printList(cmd, &r, path, "no jobs", []string{"ID", "KIND", "PIPELINE", "CREATED", "STATE", "PROGRESS"}, func(j job.Job) []string {
-				return []string{number(j.ID), string(j.Kind), j.Pipeline, j.CreatedAt.Local().Format(time.DateTime), string(j.State), progressOf(j)}
+				return []string{number(j.ID), kindOf(j), j.Pipeline, j.CreatedAt.Local().Format(time.DateTime), string(j.State), progressOf(j)}
 			})
 		},
 	}
@@ -137,7 +137,14 @@ func (r *remote) printJob(cmd *cobra.Command, j job.Job, everyTable bool) error 
 }
 
 func lineOf(j job.Job) string {
-	return printable(fmt.Sprintf("%s %d is %s: %s", j.Kind, j.ID, j.State, progressOf(j)))
+	return printable(fmt.Sprintf("%s %d is %s: %s", kindOf(j), j.ID, j.State, progressOf(j)))
+}
+
+func kindOf(j job.Job) string {
+	if j.Request.Resync != nil {
+		return "resync"
+	}
+	return string(j.Kind)
 }
 
 func findingsOf(f *job.Findings) string {
@@ -157,6 +164,9 @@ func progressOf(j job.Job) string {
 	}
 	if j.SecondsLeft != nil {
 		text += fmt.Sprintf(", %.0f rows/s, %s left", j.RowsPerSecond, time.Duration(*j.SecondsLeft)*time.Second)
+	}
+	if resync := j.Request.Resync; resync != nil {
+		text += "; ordered by freedoor: " + resync.Cause
 	}
 	if j.Waiting != "" {
 		text += "; waiting: " + j.Waiting

@@ -42,7 +42,7 @@ func rootCommand() *cobra.Command {
 	})
 	root.AddCommand(runCommand(), doctorCommand(), schemaCommand(), statusCommand(), waitCommand(), rejectsCommand(),
 		backfillCommand(), requestCommand(), verifyCommand(), recoverCommand(), jobsCommand(), schedulesCommand(),
-		skipCommand())
+		skipCommand(), pauseCommand(), resumeCommand(), positionCommand(), reloadCommand())
 	return root
 }
 

@@ -8,6 +8,9 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"os"
+	"os/signal"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -31,11 +34,14 @@ func runCommand() *cobra.Command {
 		Example: "  freedoor run --source mysql://sync:secret@db:3306 --target mysql://sync:secret@copy:3306 --tables 'shop.*'\n" +
 			"  freedoor run -c freedoor.yaml",
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			// From the first moment, since it would otherwise end the process.
+			hangups := make(chan os.Signal, 1)
+			signal.Notify(hangups, syscall.SIGHUP)
 			cfg, err := s.load(cmd)
 			if err != nil {
 				return err
 			}
-			if err := run(cmd.Context(), cfg, backfill, cmd.ErrOrStderr()); cmd.Context().Err() == nil {
+			if err := (process{s.file, backfill, hangups, cmd.ErrOrStderr()}).run(cmd.Context(), cfg); cmd.Context().Err() == nil {
 				return err
 			}
 			return nil // a signal asked for the end
@@ -46,7 +52,16 @@ func runCommand() *cobra.Command {
 	return cmd
 }
 
-func run(ctx context.Context, cfg *config.Config, backfill bool, stderr io.Writer) error {
+// process is what run needs beside its configuration.
+type process struct {
+	// file is empty in the flag form.
+	file     string
+	backfill bool
+	hangups  <-chan os.Signal
+	stderr   io.Writer
+}
+
+func (p process) run(ctx context.Context, cfg *config.Config) error {
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", cfg.Listen)
 	if err != nil {
 		return fmt.Errorf("cannot serve the REST API: %w. Cure: end what uses that address, or choose another with listen", err)
@@ -59,7 +74,7 @@ func run(ctx context.Context, cfg *config.Config, backfill bool, stderr io.Write
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	printFindings(stderr, report, doctor.Warning)
+	printFindings(p.stderr, report, doctor.Warning)
 	if report.Has(doctor.Failure) && !report.Resumes {
 		return errors.New("not started, because of the failures above")
 	}
@@ -69,22 +84,28 @@ func run(ctx context.Context, cfg *config.Config, backfill bool, stderr io.Write
 	}
 	defer store.Close()
 
-	log := slog.New(slog.NewTextHandler(stderr, nil))
-	pipelines := pipeline.NewSet(cfg.Pipelines, store, log)
-	jobs := runner.New(pipelines, store, log)
-	schedules := &schedule.Scheduler{Schedules: cfg.Schedules, Store: store, Wake: jobs.Wake, Log: log}
+	log := slog.New(slog.NewTextHandler(p.stderr, nil))
+	defer log.Info("ended")
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { pipelines.Run(ctx); return nil })
+	pipelines := pipeline.NewSet(ctx, store, log)
+	if err := pipelines.Apply(ctx, cfg.Pipelines); err != nil {
+		return err
+	}
+	defer pipelines.Close()
+	jobs := runner.New(pipelines, store, log)
+	schedules := &schedule.Scheduler{Store: store, Wake: jobs.Wake, Log: log}
+	schedules.Replace(cfg.Schedules)
+	file := &reloader{file: p.file, pipelines: pipelines, jobs: jobs, schedules: schedules, log: log, current: cfg}
+	group.Go(func() error { file.listen(ctx, p.hangups); return nil })
 	group.Go(func() error { jobs.Run(ctx); return nil })
 	group.Go(func() error { schedules.Run(ctx); return nil })
-	if backfill {
+	if p.backfill {
 		group.Go(func() error { jobs.BackfillOnce(ctx); return nil })
 	}
 	group.Go(func() error {
 		log.Info("serving the REST API", "address", "http://"+listener.Addr().String())
-		return serve(ctx, listener, httpapi.Service{Pipelines: pipelines, Store: store, Jobs: jobs, Schedules: schedules, Token: cfg.Token}.Handler())
+		return serve(ctx, listener, httpapi.Service{Pipelines: pipelines, Store: store, Jobs: jobs, Schedules: schedules, Reload: file.reload, Token: cfg.Token}.Handler())
 	})
-	defer log.Info("ended")
 	return group.Wait()
 }
 

@@ -50,6 +50,9 @@ func (s *Stream) Door() (*retl.Door, error) {
 	if door, _ := s.progress.current(time.Now()); door != nil {
 		return door, nil
 	}
+	if err := s.progress.halted(); err != nil {
+		return nil, err
+	}
 	status := s.Status()
 	if status.Error != "" {
 		return nil, fmt.Errorf("%s is %s: %s", s.name, status.State, status.Error)

@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/freedoor/freedoor/internal/binlog"
@@ -8,33 +9,33 @@ import (
 	"github.com/freedoor/freedoor/internal/config"
 )
 
-// open claims the target, and returns a follower at the checkpoint found there
-// or, if there is an order to leap, at the present.
-func (s *session) open(ctx context.Context, leap chan<- change.Position) (*binlog.Follower, error) {
-	saved, err := s.connect(ctx, leap != nil)
+// open claims the target, and returns a follower at the checkpoint found there.
+// A session that has an order to leap, or is paused, does only that.
+func (s *session) open(ctx context.Context, order *leap) (*binlog.Follower, error) {
+	if order != nil {
+		landed := s.move(ctx, order)
+		s.leaps.settle(order, landed)
+		return nil, cmp.Or(landed.err, context.Canceled)
+	}
+	if s.progress.halted() != nil {
+		return nil, s.park(ctx)
+	}
+	saved, err := s.connect(ctx, false)
 	if err != nil {
 		return nil, err
 	}
-	if saved != nil && leap == nil {
+	if saved != nil {
 		return binlog.Resume(ctx, s.binlog, s.store, s.follows(), *saved)
 	}
-	start := s.source.Start
-	if leap != nil {
-		start = config.Start{}
-	}
-	at, err := locate(ctx, s.binlog, start)
+	at, err := locate(ctx, s.binlog, s.source.Start)
 	if err != nil {
 		return nil, err
 	}
-	follower, err := s.beginAt(ctx, at, saved)
-	switch {
-	case err != nil:
-	case leap != nil:
-		s.leaps.settle(leap)
-		s.skips.reasons.Clear()
-		s.progress.leapt(at)
-		leap <- at
-	default:
+	follower, err := binlog.Begin(ctx, s.binlog, s.store, s.follows(), at, nil)
+	if err == nil {
+		err = s.saveStart(ctx, follower)
+	}
+	if err == nil {
 		s.log.Info("first start: changes are copied from here on, and rows that exist already need a backfill", "position", at)
 	}
 	return follower, err
@@ -53,16 +54,12 @@ func locate(ctx context.Context, source *binlog.Source, start config.Start) (cha
 	}
 }
 
-// beginAt takes the tables' definitions afresh at a position, and saves it.
-func (s *session) beginAt(ctx context.Context, at change.Position, old *change.Checkpoint) (*binlog.Follower, error) {
-	follower, err := binlog.Begin(ctx, s.binlog, s.store, s.follows(), at, old)
-	if err != nil {
-		return nil, err
-	}
+// saveStart saves the position of a follower that has begun afresh.
+func (s *session) saveStart(ctx context.Context, follower *binlog.Follower) error {
 	tx, err := s.sink.Begin(ctx, nil)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer tx.Rollback()
-	return follower, s.save(ctx, tx, follower.Checkpoint())
+	return s.save(ctx, tx, follower.Checkpoint())
 }

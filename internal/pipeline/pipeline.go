@@ -3,19 +3,13 @@
 package pipeline
 
 import (
-	"cmp"
 	"context"
-	"fmt"
-	"log/slog"
-	"slices"
-	"strings"
 	"sync"
 
 	"github.com/jmoiron/sqlx"
 
 	"github.com/freedoor/freedoor/internal/config"
 	"github.com/freedoor/freedoor/internal/mysqlconn"
-	"github.com/freedoor/freedoor/internal/route"
 	"github.com/freedoor/freedoor/internal/sink"
 	"github.com/freedoor/freedoor/internal/state"
 	"github.com/freedoor/freedoor/retl"
@@ -29,42 +23,44 @@ type Pipeline struct {
 	// reader is apart from the streams' connections to the target, so that no job keeps a live change waiting for one.
 	reader *sqlx.DB
 	feeds  *sink.Feeds
+
+	set     *Set
+	cancel  context.CancelFunc
+	running sync.WaitGroup
 }
 
-// Set is a process's pipelines.
-type Set []*Pipeline
-
-// NewSet returns pipelines that do nothing until Run.
-func NewSet(configs []config.Pipeline, store *state.Store, log *slog.Logger) Set {
-	var set Set
-	feeds := map[string]*sink.Feeds{}
-	for _, c := range configs {
-		feeds[c.To.Endpoint.Addr] = cmp.Or(feeds[c.To.Endpoint.Addr], &sink.Feeds{})
-		p := &Pipeline{Pipeline: c, store: store, feeds: feeds[c.To.Endpoint.Addr], reader: mysqlconn.Open(c.To.Endpoint, jobConnections)}
-		for _, source := range c.From {
-			var neighbours []*route.Router
-			for _, other := range configs {
-				if other.Name != c.Name && slices.ContainsFunc(other.From, func(s config.Source) bool { return s.Endpoint.Addr == source.Endpoint.Addr }) {
-					neighbours = append(neighbours, other.Router)
-				}
-			}
-			p.streams = append(p.streams, newStream(p, source, neighbours, log))
+// newPipeline returns one that does nothing until start. old is the stopped one of the same name, or nil.
+func newPipeline(set *Set, c config.Pipeline, old *Pipeline) *Pipeline {
+	p := &Pipeline{Pipeline: c, set: set, store: set.store, feeds: set.feeds[c.To.Endpoint.Addr], reader: mysqlconn.Open(c.To.Endpoint, jobConnections)}
+	for _, source := range c.From {
+		s := newStream(p, source, set.log)
+		if p.streams = append(p.streams, s); old == nil {
+			continue
 		}
-		set = append(set, p)
+		if before, err := old.named(source.Name); err == nil {
+			s.succeed(before[0])
+		}
 	}
-	return set
+	return p
 }
 
-// Run runs every stream until ctx ends. One that fails holds up no other.
-func (set Set) Run(ctx context.Context) {
-	var streams sync.WaitGroup
-	for _, p := range set {
-		defer p.reader.Close()
-		for _, s := range p.streams {
-			streams.Go(func() { s.run(ctx) })
-		}
+func (p *Pipeline) start(ctx context.Context) {
+	ctx, p.cancel = context.WithCancel(ctx)
+	for _, s := range p.streams {
+		s.neighbours = s.presentNeighbours()
+		p.running.Go(func() { s.run(ctx) })
 	}
-	streams.Wait()
+}
+
+// stop ends the pipeline for good.
+func (p *Pipeline) stop() {
+	for _, s := range p.streams {
+		s.progress.halt(ErrReplaced)
+	}
+	p.cancel()
+	p.running.Wait()
+	p.feeds.Forget(p.Name)
+	_ = p.reader.Close()
 }
 
 // doors returns the door of every stream, or an error if one is between sessions.
@@ -77,16 +73,4 @@ func (p *Pipeline) doors() ([]*retl.Door, error) {
 		}
 	}
 	return doors, nil
-}
-
-// Find returns a pipeline by name.
-func (set Set) Find(name string) (*Pipeline, error) {
-	var names []string
-	for _, p := range set {
-		if strings.EqualFold(p.Name, name) {
-			return p, nil
-		}
-		names = append(names, p.Name)
-	}
-	return nil, fmt.Errorf("there is no pipeline %.64q; there is %s", name, strings.Join(names, ", "))
 }

@@ -1,12 +1,15 @@
 package pipeline
 
 import (
+	"cmp"
+	"errors"
 	"log/slog"
 	"sync"
 	"time"
 
 	"github.com/freedoor/freedoor/internal/change"
 	"github.com/freedoor/freedoor/internal/fault"
+	"github.com/freedoor/freedoor/internal/job"
 	"github.com/freedoor/freedoor/retl"
 )
 
@@ -27,6 +30,11 @@ type progress struct {
 	err      error
 	failedAt time.Time
 	final    bool
+
+	// halting is why no session is to follow the source: a pause or a reload.
+	// parking is set while a paused stream has none that could write.
+	halting error
+	parking *parking
 
 	// hindrance is why a batch is being written again.
 	hindrance error
@@ -136,16 +144,57 @@ func (p *progress) giveUp() {
 	p.final = true
 }
 
+func (p *progress) halt(why error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.halting = why; !fault.Is(p.err) {
+		p.err = nil
+	}
+}
+
+func (p *progress) halted() error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.halting
+}
+
+func (p *progress) parked(how *parking) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.parking = how
+}
+
+// isParked reports whether a pause has taken hold, or why it will not.
+func (p *progress) isParked() (bool, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	switch {
+	case p.halting == nil:
+		return false, job.Refuse(job.ErrConflict, "the pipeline was resumed meanwhile")
+	case !errors.Is(p.halting, ErrPaused):
+		return false, p.halting
+	case p.final: // the process that has the stream goes on writing
+		return false, job.Refuse(job.ErrConflict, "%v", p.err)
+	case p.parking == nil:
+		return false, nil
+	default:
+		return true, p.parking.err
+	}
+}
+
 func (p *progress) position() change.Position {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.at
 }
 
-// current returns the session's door, or nil, and any fault that has stopped the stream after a time.
+// current returns the session's door, or nil, and what halts the stream or any fault that has stopped it after a time.
 func (p *progress) current(since time.Time) (*retl.Door, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	if p.halting != nil {
+		return nil, p.halting
+	}
 	if fault.Is(p.err) && (p.final || p.failedAt.After(since)) {
 		return nil, p.err
 	}
@@ -164,6 +213,10 @@ func (p *progress) status() SourceStatus {
 	status := SourceStatus{State: Running, LagSeconds: max(lag, 0).Round(time.Millisecond).Seconds(), Position: p.at}
 	err := p.err
 	switch {
+	case errors.Is(p.halting, ErrPaused) && !p.final:
+		if status.State = Paused; p.parking != nil {
+			err = cmp.Or(p.parking.err, err)
+		}
 	case fault.Is(err):
 		status.State = Stopped
 	case err != nil:

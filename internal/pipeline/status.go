@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/freedoor/freedoor/internal/change"
+	"github.com/freedoor/freedoor/internal/fault"
 )
 
 // State is how a stream is doing. A pipeline has the worst state of its streams.
@@ -15,18 +16,20 @@ type State string
 const (
 	Running  State = "running"
 	Starting State = "starting"
+	// Paused is by a user's order.
+	Paused State = "paused"
 	// Retrying follows a passing error, such as a server that is down.
 	Retrying State = "retrying"
 	// Stopped follows a fault. The stream goes on by itself once that is cured.
 	Stopped State = "stopped"
 )
 
-var states = []State{Running, Starting, Retrying, Stopped}
+var states = []State{Running, Starting, Paused, Retrying, Stopped}
 
 // Status describes a pipeline.
 type Status struct {
 	Name       string         `json:"name"`
-	State      State          `json:"state" enum:"running,starting,retrying,stopped"`
+	State      State          `json:"state" enum:"running,starting,paused,retrying,stopped"`
 	LagSeconds float64        `json:"lag_seconds" doc:"The greatest of its sources'."`
 	Error      string         `json:"error,omitempty"`
 	Sources    []SourceStatus `json:"sources"`
@@ -35,7 +38,7 @@ type Status struct {
 // SourceStatus describes one stream.
 type SourceStatus struct {
 	Name        string          `json:"name"`
-	State       State           `json:"state" enum:"running,starting,retrying,stopped"`
+	State       State           `json:"state" enum:"running,starting,paused,retrying,stopped"`
 	LagSeconds  float64         `json:"lag_seconds" doc:"How old the oldest change is that the target lacks."`
 	Error       string          `json:"error,omitempty" doc:"Why it is not running or, if it is, why a look-up is being retried."`
 	Position    change.Position `json:"position" doc:"The target has every change before it."`
@@ -49,9 +52,15 @@ func (s *Stream) Status() SourceStatus {
 	return status
 }
 
-// Ready reports whether every stream is following its source.
+// Faulty reports whether the stream is stopped, or was when it was paused.
+func (s *Stream) Faulty() bool { return fault.Is(s.progress.failure()) }
+
+// Ready reports whether every stream is following its source, or is paused.
 func (p *Pipeline) Ready() bool {
-	return !slices.ContainsFunc(p.streams, func(s *Stream) bool { return s.Status().State != Running })
+	return !slices.ContainsFunc(p.streams, func(s *Stream) bool {
+		state := s.Status().State
+		return state != Running && state != Paused
+	})
 }
 
 // Status describes the pipeline now.

@@ -50,20 +50,33 @@ type Stream struct {
 	singly int
 }
 
-func newStream(p *Pipeline, source config.Source, neighbours []*route.Router, log *slog.Logger) *Stream {
+func newStream(p *Pipeline, source config.Source, log *slog.Logger) *Stream {
 	name := change.Stream{Pipeline: p.Name, Source: source.Name}
 	s := &Stream{
-		name: name, pipeline: p, source: source, neighbours: neighbours,
+		name: name, pipeline: p, source: source,
 		store: p.store.Stream(name), log: log.With("stream", name), retry: make(chan struct{}, 1),
 	}
 	s.progress.start(s.log)
 	return s
 }
 
+// succeed takes over what a stream that has ended knew of its servers. Without
+// the epoch it would take the stream back from another process, and without the
+// serial miss a target that has just been restored.
+func (s *Stream) succeed(old *Stream) {
+	s.epoch, s.address = old.epoch, old.address
+	if old.source.Endpoint.Addr != s.source.Endpoint.Addr {
+		s.address = ""
+	}
+	s.serial.Store(old.serial.Load())
+	s.progress.resuming(old.progress.position())
+}
+
 // jobConnections are those that jobs may use of a source beside the door's.
 const jobConnections = 4
 
 func (s *Stream) run(ctx context.Context) {
+	defer s.leaps.close(ErrReplaced)
 	pause := firstPause
 	for {
 		began := time.Now()
@@ -72,14 +85,16 @@ func (s *Stream) run(ctx context.Context) {
 		switch {
 		case ctx.Err() != nil:
 			return
-		case errors.Is(err, errNarrow) || errors.Is(err, context.Canceled): // the latter for a leap
-			s.progress.ended(nil)
-			continue
 		case errors.Is(err, sink.ErrFenced):
-			s.progress.ended(fault.New("stop one of the two, or give their pipelines different names, then restart this one", "%w", err))
+			err = fault.New("stop one of the two, or give their pipelines different names, then restart this one", "%w", err)
+			s.progress.ended(err)
 			s.progress.giveUp()
+			s.leaps.close(err)
 			<-ctx.Done()
 			return
+		case errors.Is(err, errNarrow) || errors.Is(err, context.Canceled) || s.leaps.sessionEnded():
+			s.progress.ended(nil)
+			continue
 		case !fault.Is(err):
 			if time.Since(began) > longestPause {
 				pause = firstPause

@@ -19,6 +19,9 @@ import (
 // attempt takes a job from where it stands to its end. It returns what a job
 // that is done has left undone, if anything.
 func (w *work) attempt(ctx context.Context) (undone string, err error) {
+	if err := w.pipeline.Halted(); err != nil {
+		return "", err
+	}
 	j, err := w.load(ctx)
 	if err != nil {
 		return "", err
@@ -60,6 +63,7 @@ func (w *work) load(ctx context.Context) (job.Job, error) {
 	if j.Request.Resync != nil {
 		s.tables, err = w.resyncTables(ctx, *j.Request.Resync)
 	} else {
+		j.Request.Pipeline = j.Pipeline
 		s, err = w.choose(ctx, j.Kind, j.Request)
 	}
 	if err == nil {

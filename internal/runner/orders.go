@@ -7,6 +7,7 @@ import (
 
 	"github.com/freedoor/freedoor/backfill"
 	"github.com/freedoor/freedoor/internal/job"
+	"github.com/freedoor/freedoor/internal/pipeline"
 	"github.com/freedoor/freedoor/internal/state"
 )
 
@@ -17,9 +18,20 @@ func (r *Runner) Submit(ctx context.Context, order state.Order) (job.Job, error)
 		var s selection
 		if s, err = r.choose(ctx, order.Kind, order.Request); err == nil {
 			id, err = r.store.CreateJob(ctx, order, s.sources[0].pipeline.Name, s.tables)
+		} else if p := r.only(order.Request.Pipeline); p != nil && errors.Is(err, pipeline.ErrPaused) {
+			id, err = r.store.CreateJob(ctx, order, p.Name, nil) // its tables are chosen after the pause
 		}
 	}
 	return r.after(ctx, id, err)
+}
+
+// only returns the pipeline that a name, which may be empty, can only mean, or nil.
+func (r *Runner) only(name string) *pipeline.Pipeline {
+	if all := r.pipelines.All(); name == "" && len(all) == 1 {
+		return all[0]
+	}
+	p, _ := r.pipelines.Find(name)
+	return p
 }
 
 // after has the runner act on a change to a job, and returns the job.
@@ -87,7 +99,7 @@ func (r *Runner) SetPace(ctx context.Context, id int64, change job.PaceChange) (
 // BackfillOnce orders a backfill of each whole pipeline that has never had one
 // ordered in this way. It waits for each pipeline to run, or for ctx to end.
 func (r *Runner) BackfillOnce(ctx context.Context) {
-	for waiting := r.pipelines; len(waiting) > 0 && ctx.Err() == nil; sleep(ctx, retryPause) {
+	for waiting := r.pipelines.All(); len(waiting) > 0 && ctx.Err() == nil; sleep(ctx, retryPause) {
 		p := waiting[0]
 		waiting = waiting[1:]
 		request := job.Request{Selection: job.Selection{Pipeline: p.Name, Tables: []string{"*.*"}}}

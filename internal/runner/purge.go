@@ -2,11 +2,36 @@ package runner
 
 import (
 	"context"
+	"slices"
+	"sync"
 	"time"
 
 	"github.com/freedoor/freedoor/backfill"
 	"github.com/freedoor/freedoor/internal/pipeline"
 )
+
+// keepPurging has the sources of the present pipelines purged, and no others.
+func (r *Runner) keepPurging(ctx context.Context, purging map[*pipeline.Pipeline]context.CancelFunc, goroutines *sync.WaitGroup) {
+	all := r.pipelines.All()
+	for p, cancel := range purging {
+		if !slices.Contains(all, p) {
+			cancel()
+			delete(purging, p)
+		}
+	}
+	for _, p := range all {
+		if purging[p] != nil {
+			continue
+		}
+		ctx, cancel := context.WithCancel(ctx)
+		purging[p] = cancel
+		for i, source := range p.From {
+			if source.BufferRetention > 0 {
+				goroutines.Go(func() { r.purge(ctx, p.Streams()[i], source.BufferRetention) })
+			}
+		}
+	}
+}
 
 // purge keeps a source's retl_buffer within its retention, until ctx ends.
 func (r *Runner) purge(ctx context.Context, stream *pipeline.Stream, retention time.Duration) {

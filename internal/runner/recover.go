@@ -29,10 +29,9 @@ func (r *Runner) Recover(ctx context.Context, p *pipeline.Pipeline, how Recovery
 	if err := order.Request.Check(); err != nil {
 		return job.Job{}, job.Refuse(job.ErrInvalid, "%v", err)
 	}
-	stopped := func(s *pipeline.Stream) bool { return s.Status().State == pipeline.Stopped }
-	anyStopped := slices.ContainsFunc(p.Streams(), stopped)
+	anyStopped := slices.ContainsFunc(p.Streams(), (*pipeline.Stream).Faulty)
 	for _, s := range p.Streams() {
-		if strings.EqualFold(how.Source, s.Name()) || how.Source == "" && stopped(s) == anyStopped {
+		if strings.EqualFold(how.Source, s.Name()) || how.Source == "" && s.Faulty() == anyStopped {
 			order.Gaps = append(order.Gaps, job.Span{Source: s.Name(), From: s.Status().Position})
 		}
 	}

@@ -23,14 +23,14 @@ const maxRunning = 16
 
 // Runner is a process's jobs.
 type Runner struct {
-	pipelines pipeline.Set
+	pipelines *pipeline.Set
 	store     *state.Store
 	log       *slog.Logger
 	wake      chan struct{}
 }
 
 // New returns a runner that takes orders at once, and works from Run on.
-func New(pipelines pipeline.Set, store *state.Store, log *slog.Logger) *Runner {
+func New(pipelines *pipeline.Set, store *state.Store, log *slog.Logger) *Runner {
 	return &Runner{pipelines, store, log, make(chan struct{}, 1)}
 }
 
@@ -47,20 +47,17 @@ func (r *Runner) Run(ctx context.Context) {
 	var goroutines sync.WaitGroup
 	defer goroutines.Wait()
 	goroutines.Go(func() { r.expire(ctx) })
-	for _, p := range r.pipelines {
-		for i, source := range p.From {
-			if source.BufferRetention > 0 {
-				goroutines.Go(func() { r.purge(ctx, p.Streams()[i], source.BufferRetention) })
-			}
-		}
-	}
+	purging := map[*pipeline.Pipeline]context.CancelFunc{}
 	working := map[int64]*work{}
 	for ctx.Err() == nil {
+		r.keepPurging(ctx, purging, &goroutines)
 		// The streams report a state database that is down.
 		if active, err := r.store.ActiveJobs(ctx); err == nil {
 			for id, w := range working {
-				if w.ended() || !slices.ContainsFunc(active, func(j job.Job) bool { return j.ID == id && j.State == job.Running }) {
+				if w.ended() || !slices.Contains(r.pipelines.All(), w.pipeline) ||
+					!slices.ContainsFunc(active, func(j job.Job) bool { return j.ID == id && j.State == job.Running }) {
 					w.stop()
+					w.reportOrphan(ctx)
 					delete(working, id)
 				}
 			}

@@ -34,13 +34,13 @@ type candidate struct {
 // candidates returns the sources that the names, which may be empty, leave,
 // after waiting at most so long for them to catch up.
 func (r *Runner) candidates(ctx context.Context, pipelineName, source string, patience time.Duration) ([]candidate, error) {
-	pipelines := r.pipelines
+	pipelines := r.pipelines.All()
 	if pipelineName != "" {
-		p, err := pipelines.Find(pipelineName)
+		p, err := r.pipelines.Find(pipelineName)
 		if err != nil {
 			return nil, job.Refuse(job.ErrInvalid, "%v", err)
 		}
-		pipelines = pipeline.Set{p}
+		pipelines = []*pipeline.Pipeline{p}
 	}
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()

@@ -53,7 +53,8 @@ type report struct {
 // start returns nil if the job's pipeline is not in this process, or the job has moved on.
 func (r *Runner) start(ctx context.Context, j job.Job, goroutines *sync.WaitGroup) *work {
 	p, err := r.pipelines.Find(j.Pipeline)
-	if err != nil || r.store.MoveJob(ctx, j.ID, []job.State{job.Queued, job.Running}, job.Running, "") != nil {
+	if err != nil || errors.Is(p.Halted(), pipeline.ErrReplaced) ||
+		r.store.MoveJob(ctx, j.ID, []job.State{job.Queued, job.Running}, job.Running, "") != nil {
 		return nil
 	}
 	w := &work{Runner: r, id: j.ID, pipeline: p, pacer: pace.New(j.Request.Pace), done: make(chan struct{})}
@@ -74,7 +75,7 @@ func (w *work) run(ctx context.Context) {
 		message, err := w.attempt(ctx)
 		end := job.Done
 		switch {
-		case ctx.Err() != nil:
+		case ctx.Err() != nil || errors.Is(w.pipeline.Halted(), pipeline.ErrReplaced): // the runner starts it on the new one
 			return
 		case fault.Is(err) || errors.Is(err, job.ErrInvalid):
 			end, message = job.Failed, err.Error()
@@ -109,6 +110,13 @@ func (w *work) stop() {
 	<-w.done
 }
 
+// reportOrphan says why a job that was stopped will not be started again, if a reload is why.
+func (w *work) reportOrphan(ctx context.Context) {
+	if _, err := w.pipelines.Find(w.pipeline.Name); err != nil {
+		_ = w.store.ReportJob(ctx, w.id, "its pipeline was removed: put that back, or cancel the job", 0) // only a courtesy
+	}
+}
+
 // lookAfter passes on a new pace, and records the job's rate and why it waits.
 func (w *work) lookAfter(ctx context.Context, pace job.Pace) {
 	w.pacer.Set(pace)
@@ -129,6 +137,9 @@ func (w *work) lookAfter(ctx context.Context, pace job.Pace) {
 		r.waiting = w.setback
 	}
 	w.mu.Unlock()
+	if err := w.pipeline.Halted(); err != nil {
+		r.waiting = err.Error()
+	}
 	if r.waiting = cmp.Or(r.waiting, w.pacer.Waiting()); r != w.reported && w.store.ReportJob(ctx, w.id, r.waiting, r.rate) == nil {
 		w.reported = r
 	}

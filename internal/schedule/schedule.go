@@ -26,32 +26,60 @@ const recheck = 30 * time.Second
 
 // Scheduler is a process's schedules.
 type Scheduler struct {
-	Schedules []config.Schedule
-	Store     *state.Store
+	Store *state.Store
 	// Wake is called when a job has been made.
 	Wake func()
 	Log  *slog.Logger
+
+	mu        sync.Mutex
+	schedules []config.Schedule
+	// restart has Run take the schedules afresh.
+	restart context.CancelFunc
+}
+
+// Replace sets the schedules. One whose name and cron line stay keeps its next time.
+func (s *Scheduler) Replace(schedules []config.Schedule) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.schedules = schedules; s.restart != nil {
+		s.restart()
+	}
+}
+
+func (s *Scheduler) all() []config.Schedule {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.schedules
 }
 
 // Run fires the schedules until ctx ends.
 func (s *Scheduler) Run(ctx context.Context) {
-	var all sync.WaitGroup
-	began := time.Now()
-	for _, schedule := range s.Schedules {
-		all.Go(func() {
-			for ctx.Err() == nil {
-				pause, err := s.tend(ctx, schedule, began)
-				if err != nil { // the streams report a state database that is down
-					pause = time.Second
-				}
-				select {
-				case <-time.After(min(pause, recheck)):
-				case <-ctx.Done():
-				}
-			}
-		})
+	for began := time.Now(); ctx.Err() == nil; {
+		round, restart := context.WithCancel(ctx)
+		s.mu.Lock()
+		s.restart = restart
+		s.mu.Unlock()
+		var all sync.WaitGroup
+		for _, schedule := range s.all() {
+			all.Go(func() { s.keep(round, schedule, began) })
+		}
+		<-round.Done()
+		all.Wait()
 	}
-	all.Wait()
+}
+
+// keep fires one schedule until ctx ends.
+func (s *Scheduler) keep(ctx context.Context, schedule config.Schedule, began time.Time) {
+	for ctx.Err() == nil {
+		pause, err := s.tend(ctx, schedule, began)
+		if err != nil { // the streams report a state database that is down
+			pause = time.Second
+		}
+		select {
+		case <-time.After(min(pause, recheck)):
+		case <-ctx.Done():
+		}
+	}
 }
 
 // tend fires a schedule if it is due, and otherwise returns how long it is until then.
@@ -85,7 +113,7 @@ func firingOf(schedule config.Schedule, cause string) state.Firing {
 
 // RunNow makes a schedule's job, and leaves its times as they are. key is an idempotency key, or empty.
 func (s *Scheduler) RunNow(ctx context.Context, name, key string) (job.Job, error) {
-	for _, schedule := range s.Schedules {
+	for _, schedule := range s.all() {
 		if strings.EqualFold(schedule.Name, name) {
 			return s.runNow(ctx, schedule, key)
 		}
@@ -127,8 +155,9 @@ type Timetable struct {
 
 // Timetables describes every schedule, with up to so many runs each.
 func (s *Scheduler) Timetables(ctx context.Context, runs int) ([]Timetable, error) {
-	all := make([]Timetable, len(s.Schedules))
-	for i, schedule := range s.Schedules {
+	schedules := s.all()
+	all := make([]Timetable, len(schedules))
+	for i, schedule := range schedules {
 		status := Timetable{Name: schedule.Name, Cron: schedule.Cron, Kind: schedule.Kind, Request: schedule.Request}
 		var err error
 		if status.NextRun, err = s.due(ctx, schedule); err == nil {

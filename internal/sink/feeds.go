@@ -1,6 +1,7 @@
 package sink
 
 import (
+	"slices"
 	"sync"
 
 	"github.com/freedoor/freedoor/internal/change"
@@ -10,8 +11,9 @@ import (
 
 // Feeds checks the mappings into one target against each other, as its streams come to know them.
 type Feeds struct {
-	mu    sync.Mutex
-	first map[change.TableName]feed
+	mu sync.Mutex
+	// first has the first feed of each pipeline, so that any of them can be forgotten.
+	first map[change.TableName][]feed
 }
 
 type feed struct {
@@ -22,35 +24,58 @@ type feed struct {
 // Add refuses a mapping under which rows would be lost, or copied without end.
 // local says that the source is the target's own server.
 func (f *Feeds) Add(stream change.Stream, router *route.Router, m Mapping, local bool) error {
-	refuse := func(cure, format string, args ...any) error {
-		return fault.New(cure, format, args...).In(m.Source.Name)
-	}
 	if err := m.Check(); err != nil {
-		return refuse("change the rule's into, or leave the table out with except", "%w", err)
+		return m.refuse("change the rule's into, or leave the table out with except", "%w", err)
 	}
 	if _, followed := router.Route(m.Into); followed && local {
-		return refuse("use another server as the target, or an into that the patterns do not match",
+		return m.refuse("use another server as the target, or an into that the patterns do not match",
 			"its target %s is on the source's own server, and is itself followed", m.Into)
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	other, fed := f.first[m.Into]
-	switch {
-	case !fed || other.Stream == stream && other.Shard == m.Shard:
-		if f.first == nil {
-			f.first = map[change.TableName]feed{}
+	firsts := f.first[m.Into]
+	for _, other := range firsts {
+		if err := clash(other, stream, m); err != nil {
+			return err
 		}
-		f.first[m.Into] = feed{stream, m}
-	case other.ShardColumn != m.ShardColumn:
-		return refuse("give both rules the same shard_column", "it and %s both go into %s, with different shard columns", other.Shard, m.Into)
-	case other.Pipeline != stream.Pipeline && (m.ShardColumn == "" || other.Shard == m.Shard):
-		return refuse("put both in one pipeline, or give them a shard_column", "pipelines %s and %s both write to %s, and each would take the other's rows for extra",
-			other.Pipeline, stream.Pipeline, m.Into)
-	case other.Stream != stream && m.ShardColumn == "" && (!m.DisjointKeys || !other.DisjointKeys):
-		return refuse("set shard_column, or disjoint_keys: true if no key repeats or moves between them",
-			"it and %s both go into %s, and different servers have no order among themselves", other.Shard, m.Into)
-	case !m.Merges && other.Stream == stream:
-		return refuse("give one of them another into", "it and %s both go into %s", other.Shard, m.Into)
+	}
+	if f.first == nil {
+		f.first = map[change.TableName][]feed{}
+	}
+	if i := slices.IndexFunc(firsts, func(other feed) bool { return other.Pipeline == stream.Pipeline }); i < 0 {
+		f.first[m.Into] = append(firsts, feed{stream, m})
+	} else if firsts[i].Stream == stream && firsts[i].Shard == m.Shard {
+		firsts[i].Mapping = m
 	}
 	return nil
+}
+
+// Forget drops what a pipeline fed, once it has ended.
+func (f *Feeds) Forget(pipeline string) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for into, firsts := range f.first {
+		f.first[into] = slices.DeleteFunc(firsts, func(first feed) bool { return first.Pipeline == pipeline })
+	}
+}
+
+func clash(other feed, stream change.Stream, m Mapping) error {
+	switch {
+	case other.Stream == stream && other.Shard == m.Shard:
+	case other.ShardColumn != m.ShardColumn:
+		return m.refuse("give both rules the same shard_column", "it and %s both go into %s, with different shard columns", other.Shard, m.Into)
+	case other.Pipeline != stream.Pipeline && (m.ShardColumn == "" || other.Shard == m.Shard):
+		return m.refuse("put both in one pipeline, or give them a shard_column", "pipelines %s and %s both write to %s, and each would take the other's rows for extra",
+			other.Pipeline, stream.Pipeline, m.Into)
+	case other.Stream != stream && m.ShardColumn == "" && (!m.DisjointKeys || !other.DisjointKeys):
+		return m.refuse("set shard_column, or disjoint_keys: true if no key repeats or moves between them",
+			"it and %s both go into %s, and different servers have no order among themselves", other.Shard, m.Into)
+	case !m.Merges && other.Stream == stream:
+		return m.refuse("give one of them another into", "it and %s both go into %s", other.Shard, m.Into)
+	}
+	return nil
+}
+
+func (m Mapping) refuse(cure, format string, args ...any) error {
+	return fault.New(cure, format, args...).In(m.Source.Name)
 }

@@ -1,0 +1,131 @@
+package pipeline
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/freedoor/freedoor/internal/config"
+	"github.com/freedoor/freedoor/internal/route"
+	"github.com/freedoor/freedoor/internal/sink"
+	"github.com/freedoor/freedoor/internal/state"
+)
+
+// ErrReplaced is the answer of a pipeline that a reload has restarted or removed.
+var ErrReplaced = errors.New("a reload has restarted the pipeline: try again")
+
+// catchUpPatience is how long a pipeline may take to catch up before it is restarted.
+const catchUpPatience = 3 * time.Second
+
+// Set is a process's pipelines. A stream that fails holds up no other.
+type Set struct {
+	store *state.Store
+	log   *slog.Logger
+	// life ends every stream.
+	life context.Context
+	all  atomic.Pointer[[]*Pipeline]
+
+	// changing is held for a reload, a pause or a resume, and guards feeds.
+	changing sync.Mutex
+	// feeds are by the target's address.
+	feeds map[string]*sink.Feeds
+}
+
+// NewSet returns an empty set, whose pipelines will run until life ends.
+func NewSet(life context.Context, store *state.Store, log *slog.Logger) *Set {
+	set := &Set{store: store, log: log, life: life, feeds: map[string]*sink.Feeds{}}
+	set.all.Store(new([]*Pipeline))
+	return set
+}
+
+// All returns the pipelines of this moment, in the configuration's order.
+func (set *Set) All() []*Pipeline { return *set.all.Load() }
+
+// Find returns a pipeline by name.
+func (set *Set) Find(name string) (*Pipeline, error) {
+	var names []string
+	for _, p := range set.All() {
+		if strings.EqualFold(p.Name, name) {
+			return p, nil
+		}
+		names = append(names, p.Name)
+	}
+	return nil, fmt.Errorf("there is no pipeline %.64q; there is %s", name, strings.Join(names, ", "))
+}
+
+// Apply makes these the pipelines, and leaves alone those that are running with
+// the same settings. After an error nothing has changed.
+func (set *Set) Apply(ctx context.Context, configs []config.Pipeline) error {
+	set.changing.Lock()
+	defer set.changing.Unlock()
+	ending := slices.DeleteFunc(slices.Clone(set.All()), func(p *Pipeline) bool { return slices.ContainsFunc(configs, p.Equal) })
+	catchUp(ctx, ending)
+	paused, err := set.store.Paused(ctx)
+	if err != nil {
+		return fmt.Errorf("the state database cannot say which pipelines are paused: %w. Cure: try again when that is up", err)
+	}
+	// All end before any starts, since a table may have gone from one to another.
+	for _, p := range ending {
+		p.stop()
+	}
+	var all, starting []*Pipeline
+	for _, c := range configs {
+		p, _ := set.Find(c.Name)
+		if p == nil || slices.Contains(ending, p) {
+			set.feeds[c.To.Endpoint.Addr] = cmp.Or(set.feeds[c.To.Endpoint.Addr], &sink.Feeds{})
+			p = newPipeline(set, c, p)
+			if starting = append(starting, p); slices.ContainsFunc(paused, func(name string) bool { return strings.EqualFold(name, c.Name) }) {
+				p.showPaused(true)
+			}
+		}
+		all = append(all, p)
+	}
+	set.all.Store(&all)
+	for _, p := range starting {
+		p.start(set.life)
+	}
+	return nil
+}
+
+// catchUp gets streams past what was done to a table before it was added, which
+// they could not decode, and past the requests that their old settings are for.
+func catchUp(ctx context.Context, pipelines []*Pipeline) {
+	ctx, cancel := context.WithTimeout(ctx, catchUpPatience)
+	defer cancel()
+	var flushes sync.WaitGroup
+	for _, p := range pipelines {
+		for _, s := range p.streams {
+			if s.Status().State != Retrying {
+				flushes.Go(func() { _ = s.Flush(ctx) }) // one that lags is taken as it stands
+			}
+		}
+	}
+	flushes.Wait()
+}
+
+// Close ends every pipeline.
+func (set *Set) Close() {
+	set.changing.Lock()
+	defer set.changing.Unlock()
+	for _, p := range set.All() {
+		p.stop()
+	}
+}
+
+// presentNeighbours returns the routers of the source's other pipelines.
+func (s *Stream) presentNeighbours() (routers []*route.Router) {
+	for _, other := range s.pipeline.set.All() {
+		if !strings.EqualFold(other.Name, s.name.Pipeline) &&
+			slices.ContainsFunc(other.From, func(from config.Source) bool { return from.Endpoint.Addr == s.source.Endpoint.Addr }) {
+			routers = append(routers, other.Router)
+		}
+	}
+	return routers
+}
