@@ -208,3 +208,16 @@ func TestControlOnlyFreedoorOrdersAResync(t *testing.T) {
 	mentions(t, s.must("jobs"), "resync", "ordered by freedoor: the target was restored")
 	mentions(t, s.must("jobs", "1"), "resync 1 is done", "the target was restored")
 }
+
+func TestControlARecoveryWaitsForAResume(t *testing.T) {
+	source, target, s := filledPair(t, 10)
+	s.must("pause")
+	source.exec("INSERT INTO shop.t VALUES (11, 11)")
+	id := decoded[jobStatus](t, s.call("POST", "/v1/pipelines/default/recover", ""), 202).ID
+	s.waitsFor(id, "is paused")
+	s.must("resume")
+	if j := s.finished(id); j.Repaired != 11 && j.Repaired != 10 || j.Gaps[0].To.File == "" { // the stream may reach the last row first
+		t.Errorf("the job is %+v", j)
+	}
+	expectEqual(t, source, target, "shop.t")
+}

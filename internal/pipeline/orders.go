@@ -46,7 +46,7 @@ func (p *Pipeline) Skip(order Skipping) (Skipped, error) {
 	}
 	for _, s := range fitting {
 		if f := s.Skip(order.Reason); f != nil {
-			return Skipped{p.Name, s.Name(), f.Table, f.Key, cmp.Or(f.Position, s.progress.position().String()), f.Cause.Error()}, nil
+			return Skipped{p.Name, s.Name(), f.Table, f.Key, cmp.Or(f.Position, s.progress.position().String()), f.Cause.Error()}, nil //nolint:nilerr // the fault is the answer
 		}
 	}
 	var why []string
@@ -57,11 +57,11 @@ func (p *Pipeline) Skip(order Skipping) (Skipped, error) {
 }
 
 func (s *Stream) unskippable() string {
-	switch status := s.Status(); {
-	case status.State == Stopped:
+	switch status := s.Status(); status.State {
+	case Stopped:
 		// Its cure names `freedoor recover` where that helps.
 		return fmt.Sprintf("%s is stopped, but not at one transaction or request: %s", s.name, status.Error)
-	case status.State == Retrying:
+	case Retrying:
 		return fmt.Sprintf("%s is retrying, and goes on by itself once this has passed: %s", s.name, status.Error)
 	default:
 		return fmt.Sprintf("%s is %s", s.name, status.State)
