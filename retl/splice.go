@@ -21,6 +21,21 @@ func (d *Door) Void(ctx context.Context, name change.TableName) error {
 	return d.awaitHeld(ctx, func(l *lookUp) bool { return l.table.Name == name })
 }
 
+// Cascade is for rows that a foreign key has changed. Look-ups ask for theirs
+// again, or are waited for if they are being written.
+func (d *Door) Cascade(ctx context.Context, of change.Reference) error {
+	const valueBytes = 256
+	matches := of.Matcher()
+	d.mu.Lock()
+	for _, l := range d.open {
+		l.cascade(of.Table, matches, valueBytes*len(of.Values))
+	}
+	d.mu.Unlock()
+	return d.awaitHeld(ctx, func(l *lookUp) bool {
+		return l.table == of.Table && slices.ContainsFunc(l.set.present(), matches)
+	})
+}
+
 // Define gives tables the definitions that their changes will have from here on.
 func (d *Door) Define(tables []sink.Mapping) {
 	d.mu.Lock()
@@ -85,6 +100,10 @@ func (d *Door) note(changes []change.Change) {
 			l.note(c)
 		}
 	}
+	d.noteWatched(changes)
+}
+
+func (d *Door) noteWatched(changes []change.Change) {
 	for _, w := range d.watches {
 		if d.tables[changes[0].Table.Name].Into == w.into {
 			for _, c := range changes {
@@ -92,6 +111,14 @@ func (d *Door) note(changes []change.Change) {
 			}
 		}
 	}
+}
+
+// Touch tells the door of changes that a cascade makes to rows of the target.
+// They say nothing of the source's rows, so no window replays them.
+func (d *Door) Touch(changes []change.Change) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.noteWatched(changes)
 }
 
 // Mark tells the door of a mark at this place in the stream, which need not be its own.
@@ -191,3 +218,10 @@ func (d *Door) Committed() {
 
 // Wrote reports whether looked-up rows have been written since it was last called.
 func (d *Door) Wrote() bool { return d.wrote.Swap(false) }
+
+// Flushing reports whether a Flush waits for the next Committed.
+func (d *Door) Flushing() bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return len(d.flushed) > 0
+}

@@ -78,11 +78,13 @@ type window struct {
 	deleting bool
 
 	noted []change.Change
-	size  int
+	// cascades tell the rows that a foreign key changed between the marks.
+	cascades []func(change.Row) bool
+	size     int
 	// born are keys that came to be. If the key is collated, one of them may be
 	// the same, to a server, as a key of set that has no row.
 	born []change.Key
-	// unknown are keys of set that a partial change has left with no known row.
+	// unknown are keys of set that a partial change or a cascade has left with no known row.
 	unknown map[change.Key]bool
 }
 
@@ -92,10 +94,14 @@ func (w *window) mark(token string) {
 	case w.phase == waiting && token == w.low:
 		w.phase = noting
 	case w.phase == noting && token == w.high:
-		noted := w.noted
-		w.phase, w.noted, w.size = current, nil, 0
+		noted, cascades := w.noted, w.cascades
+		w.phase, w.noted, w.cascades, w.size = current, nil, nil, 0
 		for _, c := range noted {
 			w.note(c)
+		}
+		// A row that a later change spells out no longer matches, so the order does not matter.
+		for _, matches := range cascades {
+			w.cascade(w.table, matches, 0)
 		}
 	}
 }
@@ -112,9 +118,25 @@ func (w *window) note(c change.Change) {
 	}
 }
 
+// cascade tells the window that a foreign key has changed or deleted some rows of a table.
+func (w *window) cascade(table *change.Table, matches func(change.Row) bool, size int) {
+	switch {
+	case w.void || w.phase == waiting || table != w.table:
+	case w.phase == noting:
+		w.cascades = append(w.cascades, matches)
+		w.grow(size)
+	default:
+		for _, row := range w.set.rows {
+			if row != nil && matches(row) {
+				w.lose(w.table.KeyOf(row))
+			}
+		}
+	}
+}
+
 // spoil voids the window: its table's rows or definition changed in a way that
 // no change describes.
-func (w *window) spoil() { w.void, w.noted, w.born = true, nil, nil }
+func (w *window) spoil() { w.void, w.noted, w.cascades, w.born = true, nil, nil, nil }
 
 func (w *window) grow(size int) {
 	if w.size += size; w.size > windowBytes {
@@ -149,12 +171,17 @@ func (w *window) replay(c change.Change) {
 	if row.Whole() {
 		w.put(to, row)
 	} else if w.set.has(to) {
-		w.put(to, nil)
-		if w.unknown == nil {
-			w.unknown = map[change.Key]bool{}
-		}
-		w.unknown[to] = true
+		w.lose(to)
 	}
+}
+
+// lose forgets the row of a key of set.
+func (w *window) lose(key change.Key) {
+	w.put(key, nil)
+	if w.unknown == nil {
+		w.unknown = map[change.Key]bool{}
+	}
+	w.unknown[key] = true
 }
 
 func (w *window) put(key change.Key, row change.Row) {

@@ -15,50 +15,6 @@ import (
 // partBytes is the size at which a transaction is handed on in parts.
 const partBytes = 1 << 20
 
-// Event is a transaction, a part of one, or a heartbeat.
-type Event struct {
-	// Schema comes before Changes, and only in the first part of a transaction.
-	Schema  *SchemaChange
-	Changes []change.Change
-	// Size is the memory that Changes holds.
-	Size int
-	// Omission tells of changes that the binlog implies but does not hold.
-	Omission *Omission
-	// Faults tell of changes that the binlog holds in a form that cannot be applied.
-	Faults []Fault
-	// End is set in a transaction's last part.
-	End *change.Checkpoint
-	// Own says that the transaction touched the retl schema and nothing else.
-	Own bool
-	// Time is when the source logged it, by our clock.
-	Time time.Time
-	// Read is how far the server's present files have been read, at an end or a heartbeat.
-	Read change.Position
-	// Mark is the token of a mark that was not written to the source.
-	Mark string
-}
-
-// Fault is a table whose changes an Event lacks.
-type Fault struct {
-	Table change.TableName
-	Cause *fault.Fault
-}
-
-// Heartbeat reports whether the event only says that the source has nothing more to send.
-func (e Event) Heartbeat() bool { return e.Time.IsZero() }
-
-// SchemaChange is a statement that redefined followed tables.
-type SchemaChange struct {
-	SQL    string
-	Tables []Definition
-}
-
-// Omission is a statement that changed rows without logging them.
-type Omission struct {
-	Tables []change.TableName
-	SQL    string
-}
-
 // Store keeps what a follower must remember across restarts. Each entry has a
 // version, and holds for checkpoints of that version or later.
 type Store interface {
@@ -74,8 +30,10 @@ type Follower struct {
 	store   Store
 	history *history
 	layouts map[change.TableName]*layout
-	decoder decoder
-	at      change.Checkpoint
+	// suspected are the tables that an Omission has named.
+	suspected map[change.TableName]bool
+	decoder   decoder
+	at        change.Checkpoint
 
 	emit func(Event) error
 	tx   transaction
@@ -139,7 +97,7 @@ func newFollower(ctx context.Context, source *Source, store Store, follows func(
 	if err := source.Check(ctx, from.Position); err != nil {
 		return nil, nil, err
 	}
-	f := &Follower{source: source, store: store, history: newHistory(source, follows), layouts: map[change.TableName]*layout{}, at: from}
+	f := &Follower{source: source, store: store, history: newHistory(source, follows), layouts: map[change.TableName]*layout{}, suspected: map[change.TableName]bool{}, at: from}
 	f.history.put(stored...)
 	schemas, err := f.history.adoptSchemas(ctx)
 	if err != nil {
@@ -153,7 +111,11 @@ func newFollower(ctx context.Context, source *Source, store Store, follows func(
 	if err != nil {
 		return nil, nil, err
 	}
-	return f, changed, store.Define(ctx, from.Version, from.Position, append(schemas, tables...))
+	parents, err := f.history.adoptParents(ctx, from.Position)
+	if err != nil {
+		return nil, nil, err
+	}
+	return f, changed, store.Define(ctx, from.Version, from.Position, slices.Concat(schemas, tables, parents))
 }
 
 // Checkpoint returns the starting point. Call it before Run.
@@ -183,7 +145,7 @@ func (f *Follower) Run(ctx context.Context, emit func(Event) error) error {
 		case itemRows:
 			return f.rows(ctx, it.rows)
 		case itemStatement:
-			return f.statement(ctx, it.statement, it.sql)
+			return f.statement(ctx, it)
 		case itemPrepare:
 			return f.prepare(ctx, it.xid)
 		case itemEnd:
@@ -203,16 +165,26 @@ func (f *Follower) rows(ctx context.Context, e rowsEvent) error {
 	name := e.tableName()
 	own := name.Schema == change.RetlSchema
 	f.tx.Own, f.tx.foreign = f.tx.Own || own, f.tx.foreign || !own
-	if own && e.Type() == replication.EnumRowsEventTypeDelete || !f.history.follows(name) {
+	followed, links := f.history.follows(name), f.history.graph()
+	cascades := len(links[name]) > 0 && e.Type() != replication.EnumRowsEventTypeInsert && e.Flags&replication.NO_FOREIGN_KEY_CHECKS_F == 0
+	if own && e.Type() == replication.EnumRowsEventTypeDelete || !followed && !cascades {
 		return nil
 	}
 	first := len(f.tx.Changes)
 	if cause := f.decode(name, e); cause != nil {
-		f.tx.Changes = f.tx.Changes[:first]
-		f.fail(name, cause)
+		if f.tx.Changes = f.tx.Changes[:first]; followed {
+			f.fail(name, cause)
+		}
+		if cascades {
+			f.tx.Stale = slices.Compact(slices.SortedFunc(slices.Values(append(f.tx.Stale, links.Below(name)...)), change.TableName.Compare))
+		}
 	}
-	for _, c := range f.tx.Changes[first:] {
-		f.tx.Size += c.Size()
+	decoded := f.tx.Changes[first:]
+	f.tx.Changes = f.tx.Changes[:first]
+	for _, c := range decoded {
+		if c.Cascades = cascades && links.Triggers(c); followed || c.Cascades {
+			f.tx.Changes, f.tx.Size = append(f.tx.Changes, c), f.tx.Size+c.Size()
+		}
 	}
 	if f.tx.Size < partBytes {
 		return nil
@@ -273,6 +245,7 @@ func (f *Follower) layout(name change.TableName, logged *replication.TableMapEve
 // handOn emits what has been read of the transaction.
 func (f *Follower) handOn() error {
 	part := f.tx.Event
+	part.Links = f.history.graph()
 	f.tx.sent += len(part.Changes)
 	f.tx.Event = Event{Time: part.Time}
 	return f.emit(part)

@@ -5,9 +5,11 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/freedoor/freedoor/internal/cascade"
 	"github.com/freedoor/freedoor/internal/catalog"
 	"github.com/freedoor/freedoor/internal/change"
 	"github.com/freedoor/freedoor/internal/ddl"
+	"github.com/freedoor/freedoor/internal/route"
 )
 
 // Definition is one entry of the schema history: what a name stands for from
@@ -18,11 +20,13 @@ type Definition struct {
 	Table *change.Table
 	// Collation is a schema's default.
 	Collation string
+	// Pending are the clauses that have altered a shadow table, for when it is swapped in.
+	Pending []ddl.Clause
 }
 
 // history holds the definitions in force at the follower's position. Beside the
 // followed tables it tracks new tables in their schemas, which an online schema
-// change may rename into place.
+// change may rename into place, and the tables that cascade into them.
 type history struct {
 	source  *Source
 	follows func(change.TableName) bool
@@ -30,10 +34,17 @@ type history struct {
 	schemas map[string]string
 	// watched are the schemas that have held a followed table.
 	watched map[string]bool
+	pending map[change.TableName][]ddl.Clause
+	// links is nil when a definition has changed. sought are its parents that have been looked for in the catalog.
+	links  cascade.Graph
+	sought map[change.TableName]bool
 }
 
 func newHistory(source *Source, follows func(change.TableName) bool) *history {
-	return &history{source, follows, map[change.TableName]*change.Table{}, map[string]string{}, map[string]bool{}}
+	return &history{
+		source: source, follows: follows, tables: map[change.TableName]*change.Table{}, schemas: map[string]string{},
+		watched: map[string]bool{}, pending: map[change.TableName][]ddl.Clause{}, sought: map[change.TableName]bool{},
+	}
 }
 
 func (h *history) Table(name change.TableName) *change.Table { return h.tables[name] }
@@ -42,6 +53,11 @@ func (h *history) SchemaCollation(schema string) string { return h.schemas[schem
 
 func (h *history) put(definitions ...Definition) {
 	for _, d := range definitions {
+		h.links = nil
+		delete(h.sought, d.Name)
+		if delete(h.pending, d.Name); d.Pending != nil {
+			h.pending[d.Name] = d.Pending
+		}
 		switch {
 		case d.Name.Name == "":
 			h.schemas[d.Name.Schema] = d.Collation
@@ -69,16 +85,57 @@ func (h *history) apply(s ddl.Statement) (entries []Definition, doubtful []chang
 	default:
 		for _, effect := range s.Apply(h) {
 			followed := h.follows(effect.Name)
-			if followed || h.tables[effect.Name] != nil || effect.Table != nil && h.watched[effect.Name.Schema] {
-				entries = append(entries, Definition{Name: effect.Name, Table: effect.Table})
+			if followed || h.tables[effect.Name] != nil || effect.Table != nil && (h.watched[effect.Name.Schema] || len(s.Renames()) > 0) {
+				entry := Definition{Name: effect.Name, Table: effect.Table}
+				if _, shadow := route.Shadowed(effect.Name); shadow && s.Kind == ddl.AlterTable && effect.Name == s.Subject() {
+					entry.Pending = slices.Concat(h.pending[effect.Name], s.Clauses())
+				}
+				entries = append(entries, entry)
 			}
 			if followed && effect.Err != nil {
 				doubtful = append(doubtful, effect.Name)
 			}
 		}
+		entries = append(entries, h.repointed(s, entries)...)
 	}
 	h.put(entries...)
 	return entries, doubtful
+}
+
+// repointed returns the other tables whose foreign keys follow a parent that is renamed.
+func (h *history) repointed(s ddl.Statement, affected []Definition) (entries []Definition) {
+	for name, table := range h.tables {
+		if len(table.ForeignKeys) == 0 || slices.ContainsFunc(affected, func(d Definition) bool { return d.Name == name }) {
+			continue
+		}
+		if repointed := s.Repoint(table); repointed != table {
+			entries = append(entries, Definition{Name: name, Table: repointed, Pending: h.pending[name]})
+		}
+	}
+	return entries
+}
+
+func (h *history) graph() cascade.Graph {
+	if h.links == nil {
+		h.links = cascade.NewGraph(h.tables, h.follows)
+	}
+	return h.links
+}
+
+// adoptParents adopts the tables that cascade into followed ones, and are not followed themselves.
+func (h *history) adoptParents(ctx context.Context, at change.Position) (entries []Definition, err error) {
+	for {
+		var names []change.TableName
+		for name := range h.graph() {
+			if h.tables[name] == nil && !h.sought[name] && !h.follows(name) {
+				names, h.sought[name] = append(names, name), true
+			}
+		}
+		adopted, _, err := h.adopt(ctx, names, at)
+		if entries = append(entries, adopted...); err != nil || len(adopted) == 0 {
+			return entries, err
+		}
+	}
 }
 
 func (h *history) dropAll(schema string) []Definition {

@@ -43,7 +43,7 @@ func NewMarks(source *Source, from change.Position, emit func(Event) error) *Mar
 func (m *Marks) Emit(e Event) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.inside = e.End == nil && !e.Heartbeat(); !m.inside {
+	if m.inside = !e.Ends(); !m.inside {
 		m.read = e.Read
 	}
 	if e.End != nil {

@@ -36,6 +36,7 @@ type item struct {
 	rows      rowsEvent
 	statement ddl.Statement
 	sql       string
+	lax       bool // the statement ran outside strict mode
 	xid       string
 }
 
@@ -203,8 +204,10 @@ func (r *reader) rare(kind replication.EventType, body []byte) error {
 
 func (r *reader) query(e *replication.QueryEvent) error {
 	sql := string(e.Query)
-	statement := ddl.Parse(sql, ddl.ReadSession(string(e.Schema), e.StatusVars), r.source.dialect)
-	if err := r.visit(r, &item{kind: itemStatement, statement: statement, sql: sql}); err != nil {
+	const strictModes = 1<<21 | 1<<22
+	session := ddl.ReadSession(string(e.Schema), e.StatusVars)
+	statement := ddl.Parse(sql, session, r.source.dialect)
+	if err := r.visit(r, &item{kind: itemStatement, statement: statement, sql: sql, lax: session.SQLMode&strictModes == 0}); err != nil {
 		return err
 	}
 	switch {

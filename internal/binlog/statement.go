@@ -1,6 +1,7 @@
 package binlog
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -9,8 +10,12 @@ import (
 	"github.com/freedoor/freedoor/internal/fault"
 )
 
+// maxSuspected bounds the tables of which a follower remembers a statement.
+const maxSuspected = 1000
+
 // statement handles what the binlog holds as SQL text.
-func (f *Follower) statement(ctx context.Context, s ddl.Statement, sql string) error {
+func (f *Follower) statement(ctx context.Context, it *item) error {
+	s, sql := it.statement, it.sql
 	switch s.Kind {
 	case ddl.Other, ddl.Begin, ddl.Commit, ddl.XAEnd:
 		return nil
@@ -30,16 +35,10 @@ func (f *Follower) statement(ctx context.Context, s ddl.Statement, sql string) e
 	case ddl.XACommit, ddl.XARollback:
 		return f.resolve(ctx, s.Name, s.Kind == ddl.XACommit, sql)
 	case ddl.Write:
-		if i := slices.IndexFunc(s.Tables, f.history.follows); i >= 0 {
-			return fault.New("have every connection use binlog_format=ROW, and "+cureGap,
-				"a change was logged as a statement, which does not say what became of the rows").In(s.Tables[i])
-		}
-		if len(s.Tables) == 0 { // a stored function, which may have written anywhere
-			f.tx.Omission = &Omission{SQL: sql}
-		}
+		f.unlogged(s, sql)
 		return nil
 	default:
-		f.redefine(s, sql)
+		f.redefine(it)
 		return nil
 	}
 }
@@ -54,25 +53,40 @@ func (f *Follower) rollBack(n int) error {
 	return nil
 }
 
-func (f *Follower) redefine(s ddl.Statement, sql string) {
-	entries, doubtful := f.history.apply(s)
-	f.tx.defined, f.tx.doubtful = append(f.tx.defined, entries...), append(f.tx.doubtful, doubtful...)
-	f.announce(sql, entries)
-	var emptied []change.TableName
-	for _, entry := range entries {
-		if entry.Table == nil && entry.Name.Name != "" && !slices.Contains(doubtful, entry.Name) {
-			emptied = append(emptied, entry.Name)
+// unlogged is for a change that was logged as a statement.
+func (f *Follower) unlogged(s ddl.Statement, sql string) {
+	concerned := false
+	for _, written := range s.Tables {
+		for _, name := range append(f.history.graph().Below(written), written) {
+			if f.history.follows(name) {
+				concerned = true
+				f.fail(name, fault.New("have every connection use binlog_format=ROW, and "+cureSkip,
+					"a change was logged as a statement, which does not say what became of the rows"))
+			}
 		}
 	}
-	if s.RemovesRows && len(s.Tables) > 0 || s.Kind == ddl.RenameTable {
-		emptied = s.Tables
+	switch {
+	case len(s.Tables) == 0: // a stored function, which may have written anywhere
+		f.tx.Omission = &Omission{SQL: sql}
+	case !concerned && !f.suspected[s.Tables[0]] && len(f.suspected) < maxSuspected:
+		// Checksum tools log many such statements on purpose, so each table is told of once.
+		f.suspected[s.Tables[0]] = true
+		f.tx.Omission = &Omission{Through: s.Tables[0]}
 	}
-	emptied = slices.DeleteFunc(slices.Clone(emptied), func(name change.TableName) bool {
-		return name.Schema == change.RetlSchema || !f.history.follows(name)
-	})
-	if len(emptied) > 0 {
-		f.tx.Omission = &Omission{Tables: emptied, SQL: sql}
+}
+
+func (f *Follower) redefine(it *item) {
+	edits := f.history.edits(it.statement)
+	entries, doubtful := f.history.apply(it.statement)
+	f.tx.defined, f.tx.doubtful = append(f.tx.defined, entries...), append(f.tx.doubtful, doubtful...)
+	f.announce(it.sql, entries)
+	if len(edits) == 0 {
+		return
 	}
+	f.history.complete(edits, doubtful)
+	f.tx.Schema = cmp.Or(f.tx.Schema, &SchemaChange{SQL: it.sql})
+	// An online schema change copies with INSERT IGNORE.
+	f.tx.Schema.Edits, f.tx.Schema.Lax = append(f.tx.Schema.Edits, edits...), it.lax || it.statement.Kind == ddl.RenameTable
 }
 
 // announce adds the followed tables among the entries to the transaction's Event.
@@ -100,6 +114,13 @@ func (f *Follower) define(ctx context.Context, at change.Position) error {
 		return err
 	}
 	f.announce("", adopted)
+	if f.tx.Schema != nil {
+		f.history.complete(f.tx.Schema.Edits, f.tx.doubtful)
+	}
+	parents, err := f.history.adoptParents(ctx, at)
+	if err != nil {
+		return err
+	}
 	f.at.Version++
-	return f.store.Define(ctx, f.at.Version, at, append(f.tx.defined, adopted...))
+	return f.store.Define(ctx, f.at.Version, at, slices.Concat(f.tx.defined, adopted, parents))
 }

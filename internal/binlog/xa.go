@@ -27,6 +27,7 @@ type preparedStore interface {
 type shelvedChange struct {
 	Table         change.TableName
 	Before, After change.Row
+	Cascades      bool
 }
 
 // shelve stores the changes read so far as a part that is not the last.
@@ -35,7 +36,7 @@ func (f *Follower) shelve(ctx context.Context) error { return f.shelveAs(ctx, ""
 func (f *Follower) shelveAs(ctx context.Context, xid string) error {
 	rows := make([]shelvedChange, len(f.tx.Changes))
 	for i, c := range f.tx.Changes {
-		rows[i] = shelvedChange{c.Table.Name, c.Before, c.After}
+		rows[i] = shelvedChange{c.Table.Name, c.Before, c.After, c.Cascades}
 	}
 	var packed bytes.Buffer
 	if err := gob.NewEncoder(&packed).Encode(rows); err != nil {
@@ -91,10 +92,10 @@ func (f *Follower) settle(ctx context.Context, version int64, parts int) error {
 			return err
 		}
 		for _, row := range rows {
-			if !f.history.follows(row.Table) {
+			if !f.history.follows(row.Table) && !row.Cascades {
 				continue
 			}
-			c := change.Change{Table: f.history.tables[row.Table], Before: row.Before, After: row.After}
+			c := change.Change{Table: f.history.tables[row.Table], Before: row.Before, After: row.After, Cascades: row.Cascades}
 			if c.Table == nil || !slices.Contains([]int{len(c.Before), len(c.After)}, len(c.Table.Columns)) {
 				return fault.New(cureGap, "it was altered while an XA transaction on it was prepared").In(row.Table)
 			}

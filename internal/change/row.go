@@ -46,6 +46,8 @@ func (r Row) Size() int {
 type Change struct {
 	Table         *Table
 	Before, After Row
+	// Cascades says that foreign keys passed it on to rows that the binlog may leave out.
+	Cascades bool
 }
 
 // Size is about how many bytes of memory the change holds on to.

@@ -89,8 +89,7 @@ func Examine(ctx context.Context, cfg *config.Config) *Report {
 		matched := make([]bool, len(p.Router.Rules()))
 		answered := true
 		for _, from := range p.From {
-			source := visit(ctx, notes{report, "source " + from.Name}, from.Endpoint)
-			source.checkSource(ctx, from.Endpoint)
+			source := visitSource(ctx, notes{report, "source " + from.Name}, from)
 			t := tables{notes{report, "pipeline " + p.Name}, p, from.Name, source, target, feeds[p.To.Endpoint.Addr]}
 			t.check(ctx, matched)
 			answered = answered && source != nil

@@ -41,9 +41,6 @@ func visit(ctx context.Context, n notes, at endpoint.Endpoint) *server {
 	if s.variables.Version() < 50700 {
 		s.add(Failure, "upgrade it", "freedoor needs MySQL 5.7 or later, or MariaDB 10")
 	}
-	if s.variables["read_only"] == "ON" {
-		s.add(Warning, "connect to the primary, or SET GLOBAL read_only = OFF;", "it is read-only, and freedoor must write to it")
-	}
 	return s
 }
 
@@ -61,6 +58,8 @@ var probes = map[string]string{
 	"UPDATE": "UPDATE %s SET no_such_column = 0",
 	"DELETE": "DELETE FROM %s",
 	"CREATE": "CREATE TABLE %s (i INT)",
+	"ALTER":  "ALTER TABLE %s COMMENT ''",
+	"DROP":   "DROP TABLE %s",
 }
 
 // lacks returns those of the privileges that the user does not have on a table.
@@ -94,6 +93,9 @@ func (s *server) grant(privileges, schema string) string {
 func (s *server) checkOwnTables(ctx context.Context, role state.Role, table string, privileges ...string) {
 	if s == nil {
 		return
+	}
+	if !s.variables.Writable() {
+		s.add(Warning, "connect to the primary, or SET GLOBAL read_only = OFF; a source may have read_only: true", "it is read-only, and freedoor must write to it")
 	}
 	name := change.TableName{Schema: change.RetlSchema, Name: table}
 	s.need(ctx, Failure, "for freedoor's own tables", name, privileges...)

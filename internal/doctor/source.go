@@ -9,6 +9,7 @@ import (
 	"github.com/freedoor/freedoor/internal/binlog"
 	"github.com/freedoor/freedoor/internal/catalog"
 	"github.com/freedoor/freedoor/internal/change"
+	"github.com/freedoor/freedoor/internal/config"
 	"github.com/freedoor/freedoor/internal/endpoint"
 	"github.com/freedoor/freedoor/internal/mysqlconn"
 	"github.com/freedoor/freedoor/internal/state"
@@ -26,7 +27,7 @@ var settings = []struct {
 	{Warning, "binlog_row_value_options", "", "so every JSON document that is changed in part is looked up"},
 }
 
-func (s *server) checkSource(ctx context.Context, at endpoint.Endpoint) {
+func (s *server) checkSource(ctx context.Context, at endpoint.Endpoint, readOnly bool) {
 	if s == nil {
 		return
 	}
@@ -36,11 +37,21 @@ func (s *server) checkSource(ctx context.Context, at endpoint.Endpoint) {
 				"%s is %s, %s", setting.name, value, setting.why)
 		}
 	}
+	if s.variables["log_slave_updates"] == "OFF" && !s.variables.Writable() {
+		s.add(Failure, "restart it with log-slave-updates in its configuration file", "it looks like a replica, and its binlog leaves out what it replicates")
+	}
 	if s.variables["log_bin"] != "ON" {
 		s.add(Failure, "restart it with log-bin, server-id and binlog-format=ROW in its configuration file", "log_bin is OFF, so there is no binlog to follow")
 	} else {
 		s.checkBinlog(ctx, at)
 	}
+	if readOnly {
+		if !s.variables.HasGTID() {
+			s.add(Failure, "set gtid_mode=ON there, or take read_only out", "it has no GTIDs, which a source that is read_only needs")
+		}
+		return
+	}
+	s.checkLogged(change.RetlSchema)
 	s.checkOwnTables(ctx, state.Source, retl.WatermarkTable.Name, "SELECT", "INSERT", "UPDATE")
 	s.need(ctx, Failure, "for freedoor's own tables", retl.BufferTable, "SELECT")
 	s.need(ctx, Warning, "which a backfill through retl_buffer needs", retl.BufferTable, "INSERT", "DELETE")
@@ -68,7 +79,6 @@ func (s *server) checkBinlog(ctx context.Context, at endpoint.Endpoint) {
 	if err == nil {
 		s.only, s.ignored, err = source.Filters(ctx)
 		s.failed(err)
-		s.checkLogged(change.RetlSchema)
 	}
 }
 
@@ -95,4 +105,28 @@ func (s *server) checkBuffer(ctx context.Context) {
 	if charset := buffer.Columns[buffer.ColumnIndex("PK_DATA")].Charset; !strings.HasPrefix(charset, "utf8") {
 		s.add(Warning, "ALTER TABLE retl.retl_buffer CONVERT TO CHARACTER SET utf8mb4;", "%s is in %s, so only ASCII names and keys get through it", retl.BufferTable, charset)
 	}
+}
+
+// visitSource returns the one of a source's servers that a stream would follow, and notes what is wrong with the others.
+func visitSource(ctx context.Context, n notes, from config.Source) *server {
+	at, found := from.Endpoint, false
+	for _, other := range append([]endpoint.Endpoint{from.Endpoint}, from.Standby...) {
+		if len(from.Standby) == 0 {
+			break
+		}
+		variables, err := mysqlconn.Probe(ctx, other)
+		switch {
+		case err != nil:
+			n.add(Warning, "", "%v", err)
+		case !variables.HasGTID() || variables["log_slave_updates"] == "OFF":
+			n.add(Warning, "give it gtid_mode=ON and log-slave-updates", "%s lacks GTIDs or log_slave_updates, so a failover to it will stop the pipeline", other.Addr)
+		case !found && (variables.Writable() || from.ReadOnly):
+			at, found = other, true
+		case variables.Writable() && !from.ReadOnly:
+			n.add(Warning, "keep it read_only until it is promoted", "%s takes writes, so it would be taken for the primary whenever %s is down", other.Addr, at.Addr)
+		}
+	}
+	s := visit(ctx, n, at)
+	s.checkSource(ctx, at, from.ReadOnly)
+	return s
 }

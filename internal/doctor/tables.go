@@ -54,12 +54,12 @@ func (t tables) check(ctx context.Context, matched []bool) {
 			mappings = append(mappings, sink.NewMapping(table, to, t.sourceName))
 		}
 	}
-	t.checkCascades(ctx)
+	t.checkCascades(ctx, mappings)
 	if t.target != nil {
 		t.checkTargets(ctx, mappings)
 	}
 	if len(mappings) > 0 {
-		t.add(OK, "", "%d tables of source %s have a primary key", len(mappings), t.sourceName)
+		t.add(OK, "", "%d tables of source %s have a key", len(mappings), t.sourceName)
 	}
 }
 
@@ -69,7 +69,7 @@ func (t tables) checkSourceTable(ctx context.Context, table *change.Table, to ro
 		return false
 	}
 	if len(table.Key) == 0 {
-		t.add(Failure, "ALTER TABLE "+table.Name.Quoted()+" ADD PRIMARY KEY (...); -- or leave it out with except", "table %s has no primary key", table.Name)
+		t.add(Failure, "ALTER TABLE "+table.Name.Quoted()+" ADD PRIMARY KEY (...); -- or leave it out with except", "table %s has no primary key, and no unique key whose columns are NOT NULL", table.Name)
 		return false
 	}
 	if !slices.IsSorted(table.Key) {
@@ -84,16 +84,20 @@ func (t tables) checkSourceTable(ctx context.Context, table *change.Table, to ro
 	return true
 }
 
-// checkCascades names the tables whose rows can change with no trace in the binlog.
-func (t tables) checkCascades(ctx context.Context) {
-	var children []change.TableName
-	err := t.source.db.SelectContext(ctx, &children, "SELECT DISTINCT constraint_schema AS `schema`, table_name AS name FROM information_schema.referential_constraints"+
-		" WHERE delete_rule IN ('CASCADE', 'SET NULL') OR update_rule IN ('CASCADE', 'SET NULL') ORDER BY 1, 2")
-	t.failed(err)
-	for _, child := range children {
-		if _, routed := t.pipeline.Router.Route(child); routed {
-			t.add(Warning, "have the application change these rows itself, or repair the table on a schedule",
-				"table %s has a foreign key that cascades; the binlog may leave out what a cascade does, and then the target misses it", child)
+// checkCascades names the tables that a cascade reaches in a way that only a repair can follow.
+func (t tables) checkCascades(ctx context.Context, mappings []sink.Mapping) {
+	var outside []change.TableName
+	for _, m := range mappings {
+		for _, fk := range m.Source.ForeignKeys {
+			parent, routed := t.pipeline.Router.Route(fk.Parent)
+			switch {
+			case fk.OnDelete == "" && fk.OnUpdate == "":
+			case m.SharesKeys() && (!routed || !sink.NewMapping(m.Source, parent, t.sourceName).SharesKeys()):
+				t.add(Warning, "give it a shard_column", "%s cannot tell the children of %s from other shards' rows, so each cascade costs a repair of the table", m.Into, fk.Parent)
+			case !routed && !slices.Contains(outside, fk.Parent):
+				outside = append(outside, fk.Parent)
+				t.source.need(ctx, Warning, "without which each change to "+fk.Parent.String()+" costs a repair of the tables that it cascades into", fk.Parent, "SELECT")
+			}
 		}
 	}
 }
@@ -123,6 +127,9 @@ func (t tables) checkTargets(ctx context.Context, mappings []sink.Mapping) {
 		}
 		seen[m.Into] = true
 		t.target.need(ctx, Failure, "to write rows", m.Into, "SELECT", "INSERT", "UPDATE", "DELETE")
+		if t.pipeline.DDL == config.ApplyDDL {
+			t.target.need(ctx, Warning, "so a schema change will stop the pipeline", m.Into, "ALTER", "DROP")
+		}
 		if target == nil {
 			t.checkCreation(ctx, m)
 		} else if engines[target.Name] != "InnoDB" {

@@ -30,7 +30,19 @@ type Table struct {
 // or one whose columns stored has by the same names. Every row must meet
 // those of the filters that are not empty.
 func New(as, stored *change.Table, filters ...string) *Table {
-	from := " FROM " + stored.Name.Quoted() + " FORCE INDEX (PRIMARY) WHERE "
+	if stored.NoPrimary {
+		return ByAnyIndex(as, stored, filters...)
+	}
+	return newTable(as, stored, " FORCE INDEX (PRIMARY)", filters)
+}
+
+// ByAnyIndex is New for a key that is not the stored table's primary one.
+func ByAnyIndex(as, stored *change.Table, filters ...string) *Table {
+	return newTable(as, stored, "", filters)
+}
+
+func newTable(as, stored *change.Table, hint string, filters []string) *Table {
+	from := " FROM " + stored.Name.Quoted() + hint + " WHERE "
 	for _, filter := range filters {
 		if filter != "" {
 			from += "(" + filter + ") AND "
@@ -86,11 +98,8 @@ func (t *Table) Keys(ctx context.Context, q sqlx.QueryerContext, condition strin
 
 // KeyOf packs values that KeyList read.
 func KeyOf(values change.Row) change.Key {
-	parts := make([]string, len(values))
-	for i, v := range values {
-		parts[i] = v.Text
-	}
-	return change.NewKey(parts...)
+	key, _ := change.KeyOfValues(values)
+	return key
 }
 
 // Match asks the server which stored key each of the keys names, for only it

@@ -57,6 +57,7 @@ func OpenWriter(server endpoint.Endpoint, to Server, size int) *sqlx.DB {
 func OpenState(server endpoint.Endpoint, size int) *sqlx.DB {
 	cfg := settings(server)
 	cfg.ParseTime, cfg.ClientFoundRows = true, true
+	cfg.ReadTimeout = time.Minute // its pool outlives a session, and so a network that has lost its connections
 	return open(connector{cfg: cfg}, size)
 }
 

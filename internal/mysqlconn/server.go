@@ -26,7 +26,7 @@ func Describe(ctx context.Context, q sqlx.QueryerContext) (Server, error) {
 	err := sqlx.SelectContext(ctx, q, &rows, `SHOW GLOBAL VARIABLES WHERE Variable_name IN (
 		'version', 'server_id', 'server_uuid', 'hostname', 'port', 'datadir', 'lower_case_table_names',
 		'log_bin', 'binlog_format', 'binlog_row_image', 'binlog_order_commits', 'binlog_row_value_options',
-		'gtid_mode', 'read_only', 'max_allowed_packet')`)
+		'gtid_mode', 'log_slave_updates', 'read_only', 'max_allowed_packet')`)
 	server := make(Server, len(rows))
 	for _, row := range rows {
 		server[row.Name] = row.Value

@@ -3,12 +3,15 @@ package pipeline
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/freedoor/freedoor/internal/binlog"
+	"github.com/freedoor/freedoor/internal/cascade"
 	"github.com/freedoor/freedoor/internal/change"
 	"github.com/freedoor/freedoor/internal/fault"
 	"github.com/freedoor/freedoor/internal/sink"
+	"github.com/freedoor/freedoor/retl"
 )
 
 // idleSavePeriod is how often the position is saved while only other tables change.
@@ -24,6 +27,9 @@ type applier struct {
 	queue *queue
 	// tx is open between batches only in the middle of a source transaction.
 	tx sink.Tx
+	// several says that the batch has more than one transaction, and rejects are those that it has yet to store.
+	several bool
+	rejects []retl.Reject
 
 	// at is the end of the last transaction that was read, and saved the last
 	// that the target knows of.
@@ -42,11 +48,11 @@ func (a *applier) run(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		a.singly--
+		a.several = slices.ContainsFunc(batch[:len(batch)-1], binlog.Event.Ends)
 		a.progress.taking(batch[0].Time)
 		err = a.apply(ctx, batch)
 		if cause, ok := errors.AsType[*fault.Fault](err); ok {
-			if a.singly < 0 && len(batch) > 1 {
+			if a.several {
 				a.singly = len(batch) + 1 // one more, for the head of a file
 				return errNarrow
 			}
@@ -55,24 +61,18 @@ func (a *applier) run(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
+		if batch[len(batch)-1].Ends() {
+			a.singly--
+		}
 	}
 	return ctx.Err()
 }
 
-func (a *applier) apply(ctx context.Context, batch []binlog.Event) error {
+func (a *applier) apply(ctx context.Context, batch []binlog.Event) (err error) {
 	var live []change.Change
+	cascades := cascading{a, map[doubt]bool{}}
 	for _, e := range batch {
-		err := a.redefine(ctx, e.Schema)
-		if len(e.Faults) > 0 {
-			return e.Faults[0].Cause
-		}
-		if err == nil && e.Omission != nil {
-			err = a.door.Submit(ctx, nil, omitted(e.Omission, a.at.Position, a.log))
-		}
-		if err == nil {
-			live, err = a.door.Observe(ctx, live, e.Changes)
-		}
-		if err != nil {
+		if live, err = a.observe(ctx, live, e, cascades); err != nil {
 			return err
 		}
 		if e.End != nil {
@@ -83,28 +83,70 @@ func (a *applier) apply(ctx context.Context, batch []binlog.Event) error {
 	if err != nil {
 		return err
 	}
-	a.mustSave = a.mustSave || requests
-	if err := a.door.Await(ctx, live); err != nil {
-		return err
-	}
+	// A checkpoint after looked-up rows is what shows a target that has lost them.
+	a.mustSave, a.shouldSave = a.mustSave || requests, a.door.Wrote() || a.shouldSave
 	last := batch[len(batch)-1]
-	ends := last.End != nil || last.Heartbeat()
 	// Losing a race for locks costs only the batch, if that is all there is to lose.
 	whole := a.tx == nil
-	for err = a.write(ctx, live, ends); whole && errors.Is(err, sink.ErrContended); err = a.write(ctx, live, ends) {
-		a.log.Info("writing a batch again", "cause", err)
+	for pause := firstPause; ; pause = min(2*pause, longestPause) {
+		if err = a.write(ctx, live); err == nil && last.Ends() {
+			err = a.conclude(ctx)
+		}
+		if !whole || !errors.Is(err, sink.ErrContended) {
+			break
+		}
 		a.rollBack()
+		a.log.Info("writing a batch again", "cause", err)
+		a.progress.hindered(err)
+		select {
+		case <-time.After(pause - firstPause):
+		case <-ctx.Done():
+		}
 	}
-	if err == nil && ends {
+	if a.progress.hindered(nil); err == nil && last.Ends() {
 		a.door.Committed()
 		a.progress.applied(a.at.Position, last.Time)
 	}
 	return err
 }
 
-// write applies live changes and, if a source transaction ends with them, commits.
-func (a *applier) write(ctx context.Context, live []change.Change, ends bool) error {
+// observe appends an event's changes to those that wait to be written. A cascade
+// must find the target as it was at that moment, so all before it is written first.
+func (a *applier) observe(ctx context.Context, live []change.Change, e binlog.Event, cascades cascading) (_ []change.Change, err error) {
+	if e.Mark != "" {
+		a.door.Mark(e.Mark)
+	}
+	if e.Schema != nil {
+		err = a.redefine(ctx, e)
+	}
+	if err == nil {
+		err = errors.Join(a.omit(ctx, e), cascades.Doubt(ctx, e.Stale, false))
+	}
+	for rest := e.Changes; len(rest) > 0 && err == nil; {
+		var plain, parents []change.Change
+		plain, parents, rest = cascade.Next(rest)
+		if live, err = a.door.Observe(ctx, live, plain); err != nil || len(parents) == 0 {
+			break
+		}
+		if _, routed := a.door.Table(parents[0].Table.Name); routed {
+			live, err = a.door.Observe(ctx, live, parents)
+		}
+		if err == nil {
+			err = a.write(ctx, live)
+		}
+		if live = nil; err == nil {
+			err = e.Links.Follow(ctx, cascades, parents)
+		}
+	}
+	return live, err
+}
+
+// write applies live changes, and stores what must be durable before they are committed.
+func (a *applier) write(ctx context.Context, live []change.Change) error {
 	if len(live) > 0 {
+		if err := a.door.Await(ctx, live); err != nil {
+			return err
+		}
 		tx, err := a.begin(ctx)
 		if err != nil {
 			return err
@@ -117,13 +159,21 @@ func (a *applier) write(ctx context.Context, live []change.Change, ends bool) er
 			return err
 		}
 	}
-	if !ends {
-		return nil
-	}
-	if err := a.door.Splice(ctx, a.begin); err != nil {
+	return a.storeRejects(ctx)
+}
+
+func (a *applier) storeRejects(ctx context.Context) error {
+	rejects := a.rejects
+	a.rejects, a.mustSave = nil, a.mustSave || len(rejects) > 0
+	return a.door.Submit(ctx, nil, rejects)
+}
+
+// conclude ends a source transaction, and commits if there is a reason to.
+func (a *applier) conclude(ctx context.Context) error {
+	if err := errors.Join(a.door.Splice(ctx, a.begin), a.storeRejects(ctx)); err != nil {
 		return err
 	}
-	if a.tx == nil && !a.mustSave && (!a.shouldSave || time.Since(a.savedAt) < idleSavePeriod) {
+	if a.tx == nil && !a.mustSave && (!a.shouldSave || time.Since(a.savedAt) < idleSavePeriod && !a.door.Flushing()) {
 		return nil
 	}
 	return a.commit(ctx)
@@ -147,7 +197,7 @@ func (a *applier) commit(ctx context.Context) error {
 
 func (a *applier) begin(ctx context.Context) (tx sink.Tx, err error) {
 	if a.tx == nil {
-		a.tx, err = a.sink.Begin(ctx, nil)
+		a.tx, err = a.sink.Begin(ctx, a.excuse)
 	}
 	return a.tx, err
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/freedoor/freedoor/internal/endpoint"
 	"github.com/freedoor/freedoor/internal/fault"
 	"github.com/freedoor/freedoor/internal/mysqlconn"
+	"github.com/freedoor/freedoor/internal/sink"
 	"github.com/freedoor/freedoor/internal/sink/mysql"
 	"github.com/freedoor/freedoor/internal/state"
 	"github.com/freedoor/freedoor/retl"
@@ -23,7 +24,7 @@ func (s *session) connect(ctx context.Context, leaping bool) (saved *change.Chec
 	}
 	s.target = mysqlconn.OpenWriter(s.pipeline.To.Endpoint, s.targetServer, retl.Connections)
 	target := mysql.New(s.target, s.name, &s.epoch, s.log)
-	s.sink = target
+	s.sink, s.alterer = target, target
 	if err := s.sink.Claim(ctx); err != nil {
 		return nil, err
 	}
@@ -35,11 +36,28 @@ func (s *session) connect(ctx context.Context, leaping bool) (saved *change.Chec
 	}
 	if saved != nil {
 		s.progress.resuming(saved.Position)
+		if saved, err = s.finishAltering(ctx, *saved, leaping); err != nil {
+			return nil, err
+		}
 	}
 	if err := s.connectSource(ctx); err != nil {
 		return nil, err
 	}
 	target.Creator = mysql.Creator{Source: s.db, Router: s.pipeline.Router}
+	return saved, nil
+}
+
+// finishAltering completes a schema change that was cut short, and returns the checkpoint after that.
+func (s *session) finishAltering(ctx context.Context, before change.Checkpoint, leaping bool) (*change.Checkpoint, error) {
+	if err := s.alterer.Finish(ctx, referee{session: s, after: before.Position, leaping: leaping}); err != nil {
+		return nil, err
+	}
+	saved, err := s.sink.Saved(ctx)
+	if saved == nil || err != nil {
+		return nil, cmp.Or(err, sink.ErrRestored)
+	}
+	s.serial.Store(saved.Serial)
+	s.progress.resuming(saved.Position)
 	return saved, nil
 }
 

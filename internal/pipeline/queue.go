@@ -85,7 +85,7 @@ func (q *queue) batchLength(single bool) int {
 		if n > 0 && (single || e.Schema != nil) {
 			break
 		}
-		if e.End != nil || e.Heartbeat() {
+		if e.Ends() {
 			n = i + 1
 		}
 	}

@@ -30,6 +30,7 @@ type session struct {
 	// targetServer is the one that target leads to.
 	targetServer mysqlconn.Server
 	sink         sink.Sink
+	alterer      sink.Alterer
 	door         *retl.Door
 }
 

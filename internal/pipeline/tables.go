@@ -2,11 +2,7 @@ package pipeline
 
 import (
 	"context"
-	"fmt"
-	"log/slog"
-	"reflect"
 
-	"github.com/freedoor/freedoor/internal/binlog"
 	"github.com/freedoor/freedoor/internal/change"
 	"github.com/freedoor/freedoor/internal/sink"
 	"github.com/freedoor/freedoor/retl"
@@ -28,46 +24,20 @@ func (s *Stream) follows() func(change.TableName) bool {
 	}
 }
 
-// redefine takes a schema change to the sink and the s.door.
-func (s *session) redefine(ctx context.Context, schema *binlog.SchemaChange) error {
-	if schema == nil {
-		return nil
-	}
-	latest := map[change.TableName]*change.Table{}
-	for _, d := range schema.Tables {
-		latest[d.Name] = d.Table
-	}
-	var tables []*change.Table
-	for name, table := range latest {
-		old, had := s.door.Table(name)
-		if had && !reflect.DeepEqual(old.Source, table) {
-			s.log.Warn("a source table changed, and its target is left as it is", "table", name, "statement", excerpt(schema.SQL))
-		}
-		if err := s.door.Void(ctx, name); err != nil {
-			return err
-		}
-		if table != nil && len(table.Key) > 0 {
-			tables = append(tables, table)
-		} else {
-			s.door.Drop(name)
-		}
-	}
-	return s.define(ctx, tables)
-}
-
 // define routes tables, and readies the sink and then the door for them.
 func (s *session) define(ctx context.Context, tables []*change.Table) error {
 	var mappings []sink.Mapping
 	for _, table := range tables {
-		to, routed := s.pipeline.Router.Route(table.Name)
-		if !routed || len(table.Key) == 0 { // the follower stops at a row that has no key
+		if len(table.Key) == 0 { // the stream stops at a row that has no key
 			continue
 		}
-		m := sink.NewMapping(table, to, s.source.Name)
-		if err := s.pipeline.feeds.Add(s.name, s.pipeline.Router, m, s.binlog.Server().Same(s.targetServer)); err != nil {
+		m, err := s.route(table)
+		if err != nil {
 			return err
 		}
-		mappings = append(mappings, m)
+		if m != nil {
+			mappings = append(mappings, *m)
+		}
 	}
 	if len(mappings) == 0 {
 		return nil
@@ -79,16 +49,15 @@ func (s *session) define(ctx context.Context, tables []*change.Table) error {
 	return nil
 }
 
-// omitted reports a statement whose effect on rows the target will not have.
-func omitted(o *binlog.Omission, after change.Position, log *slog.Logger) []retl.Reject {
-	message := fmt.Sprintf("after %s the source ran a statement that may change rows without logging them, and the target did not: %s"+
-		". Cure: run it on the target, or `freedoor verify --repair`", after, excerpt(o.SQL))
-	log.Warn(message)
-	rejects := []retl.Reject{{Reason: retl.RowsNotLogged, Message: message}}
-	for i, table := range o.Tables {
-		rejects = append(rejects[:i], retl.Reject{Table: table.String(), Reason: retl.RowsNotLogged, Message: message})
+// route returns nil for a table that is nil, or goes nowhere.
+func (s *session) route(table *change.Table) (*sink.Mapping, error) {
+	if table == nil {
+		return nil, nil
 	}
-	return rejects
+	to, routed := s.pipeline.Router.Route(table.Name)
+	if !routed {
+		return nil, nil
+	}
+	m := sink.NewMapping(table, to, s.source.Name)
+	return &m, s.pipeline.feeds.Add(s.name, s.pipeline.Router, m, s.binlog.Server().Same(s.targetServer))
 }
-
-func excerpt(sql string) string { return fmt.Sprintf("%.300s", sql) }

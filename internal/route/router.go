@@ -120,7 +120,7 @@ func (r *Router) first(name change.TableName) (*Rule, change.TableName) {
 	for i := range r.rules {
 		rule := &r.rules[i]
 		found := rule.Match.find(name)
-		if found >= 0 && !slices.ContainsFunc(rule.Except, func(p Pattern) bool { return p.Matches(name) }) {
+		if found >= 0 && rule.Match.alternatives[found].admits(name) && !slices.ContainsFunc(rule.Except, func(p Pattern) bool { return p.Matches(name) }) {
 			return rule, r.renames[i][found].apply(rule.Match.alternatives[found].capture(name))
 		}
 	}

@@ -51,6 +51,8 @@ type Tx interface {
 	// Erase deletes the rows of keys, except those that equal a key of spare as
 	// the target compares them.
 	Erase(ctx context.Context, table *change.Table, keys, spare []change.Key) ([]Ask, error)
+	// Children reads some columns of at most limit rows, and leaves the others Unchanged.
+	Children(ctx context.Context, of change.Reference, columns []int, limit int) ([]change.Row, error)
 	// Commit saves the checkpoint with the writes, unless it is nil. Its Serial
 	// must follow that of the last.
 	Commit(ctx context.Context, at *change.Checkpoint) error

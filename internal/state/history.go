@@ -10,6 +10,7 @@ import (
 
 	"github.com/freedoor/freedoor/internal/binlog"
 	"github.com/freedoor/freedoor/internal/change"
+	"github.com/freedoor/freedoor/internal/ddl"
 	"github.com/freedoor/freedoor/internal/mysqlconn"
 )
 
@@ -17,6 +18,7 @@ import (
 type definition struct {
 	Table     *change.Table `json:"table,omitempty"`
 	Collation string        `json:"collation,omitempty"`
+	Pending   []ddl.Clause  `json:"pending,omitempty"`
 }
 
 // Rewind forgets what the follower stored beyond a checkpoint's version, since
@@ -46,7 +48,7 @@ func (s *Stream) Rewind(ctx context.Context, version int64) ([]binlog.Definition
 		if err := json.Unmarshal(row.Definition, &d); err != nil {
 			return nil, err
 		}
-		definitions[i] = binlog.Definition{Name: change.TableName{Schema: row.Schema, Name: row.Name}, Table: d.Table, Collation: d.Collation}
+		definitions[i] = binlog.Definition{Name: change.TableName{Schema: row.Schema, Name: row.Name}, Table: d.Table, Collation: d.Collation, Pending: d.Pending}
 	}
 	return definitions, err
 }
@@ -64,7 +66,7 @@ func (s *Stream) Define(ctx context.Context, version int64, at change.Position, 
 		}
 		position := at.String()
 		for _, d := range definitions {
-			packed, err := json.Marshal(definition{d.Table, d.Collation})
+			packed, err := json.Marshal(definition{d.Table, d.Collation, d.Pending})
 			if err == nil {
 				err = in.add(ctx, len(packed)+len(position), s.Pipeline, s.Source, d.Name.Schema, d.Name.Name, version, position, string(packed))
 			}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"sync"
 
@@ -33,7 +34,11 @@ func (c Creator) SQL(ctx context.Context, m sink.Mapping) (string, error) {
 		return "", err
 	}
 	// The stream may be at a table that the source has since dropped or changed.
-	if err != nil || !describes(shown, m.Source) {
+	present, err := catalog.Load(ctx, c.Source, []change.TableName{m.Source.Name})
+	if err != nil {
+		return "", err
+	}
+	if now := present[m.Source.Name]; shown == "" || now == nil || !reflect.DeepEqual(now.Columns, m.Source.Columns) || !slices.Equal(now.Key, m.Source.Key) {
 		shown = bareTableSQL(m.Source)
 	}
 	return rewrite(shown, m, c.Router), nil

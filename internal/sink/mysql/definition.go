@@ -1,7 +1,6 @@
 package mysql
 
 import (
-	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -9,7 +8,6 @@ import (
 	"github.com/freedoor/freedoor/internal/change"
 	"github.com/freedoor/freedoor/internal/route"
 	"github.com/freedoor/freedoor/internal/sink"
-	"github.com/freedoor/freedoor/internal/sqlvalue"
 )
 
 // SHOW CREATE TABLE prints a line for the name, one for each column, key and
@@ -27,17 +25,13 @@ var (
 	localOptions = regexp.MustCompile(` AUTO_INCREMENT=\d+| /\*!50100 TABLESPACE ` + quotedName + ` \*/| (DATA|INDEX) DIRECTORY ?= ?'[^']*'| ROW_FORMAT=(FIXED|PAGE)| (PAGE_CHECKSUM|TRANSACTIONAL)=\d`)
 )
 
-// describes reports whether a SHOW CREATE TABLE has all of a definition's columns.
-func describes(shown string, table *change.Table) bool {
-	return !slices.ContainsFunc(table.Columns, func(c change.Column) bool {
-		return !strings.Contains(shown, "\n  "+change.QuoteName(c.Name)+" ")
-	})
-}
-
 // rewrite turns a source table's SHOW CREATE TABLE into the statement for its target.
 func rewrite(shown string, m sink.Mapping, router *route.Router) string {
 	_, rest, _ := strings.Cut(shown, " (\n  ")
 	body, options, _ := strings.Cut(rest, "\n)")
+	if m.Source.NoPrimary && !strings.Contains(body, ",\n  PRIMARY KEY (") {
+		body += ",\n  " + primaryKeySQL(m.Source)
+	}
 	var lines []string
 	for line := range strings.SplitSeq(body, ",\n  ") {
 		if line = rewriteLine(line, m, router); line != "" {
@@ -122,46 +116,4 @@ func unquote(name string) string { return strings.ReplaceAll(name[1:len(name)-1]
 // shardColumnSQL has room for source:schema.table.
 func shardColumnSQL(m sink.Mapping) string {
 	return change.QuoteName(m.ShardColumn) + " varchar(194) COLLATE utf8mb4_bin NOT NULL"
-}
-
-// bareTableSQL stands in for SHOW CREATE TABLE, with columns and primary key only.
-func bareTableSQL(table *change.Table) string {
-	var lines, key []string
-	for _, c := range table.Columns {
-		lines = append(lines, columnSQL(c))
-	}
-	for _, c := range table.KeyColumns() {
-		part := change.QuoteName(c.Name)
-		if strings.HasSuffix(c.Type, "text") || strings.HasSuffix(c.Type, "blob") {
-			part += "(255)"
-		}
-		key = append(key, part)
-	}
-	return "CREATE TABLE t (\n  " + strings.Join(lines, ",\n  ") + ",\n  PRIMARY KEY (" + strings.Join(key, ",") + ")\n) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4"
-}
-
-func columnSQL(c change.Column) string {
-	sql := change.QuoteName(c.Name) + " " + c.Type
-	switch {
-	case c.Labels != nil:
-		labels := make([]string, len(c.Labels))
-		for i, label := range c.Labels {
-			labels[i] = sqlvalue.String(label)
-		}
-		sql += "(" + strings.Join(labels, ",") + ")"
-	case c.Kind() == change.Decimal:
-		sql += fmt.Sprintf("(%d,%d)", c.Length, c.Scale)
-	case c.Length+c.Scale > 0 || strings.HasPrefix(c.Type, "var"):
-		sql += fmt.Sprintf("(%d)", c.Length+c.Scale)
-	}
-	if c.Unsigned {
-		sql += " unsigned"
-	}
-	if c.Collation != "" {
-		sql += " COLLATE " + portable(c.Collation)
-	}
-	if c.Nullable {
-		return sql + " NULL"
-	}
-	return sql + " NOT NULL"
 }

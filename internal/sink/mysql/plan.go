@@ -48,6 +48,14 @@ func newPlan(m sink.Mapping, target *change.Table) *plan {
 	if p.refusal != nil {
 		return p
 	}
+	if m.Merges { // another shard may renumber its labels at any time, so they go by name
+		target = new(*target)
+		target.Columns = slices.Clone(target.Columns)
+		for i := range target.Columns {
+			target.Columns[i].Labels = nil
+		}
+		p.target = target
+	}
 	p.reader = lookup.New(m.Source, target, ShardFilter(m))
 	var columns []written
 	for i := range m.Source.Columns {

@@ -48,6 +48,13 @@ func New(db *sqlx.DB, stream change.Stream, epoch *int64, log *slog.Logger) *Sin
 // Prepare creates the target tables that are missing, and plans the writes to
 // each. A table that does not fit its source fails when a row arrives for it.
 func (s *Sink) Prepare(ctx context.Context, tables []sink.Mapping) error {
+	var outdated []string
+	if len(s.plans) == 0 { // these are all the stream's tables
+		outdated = []string{""}
+	}
+	if err := s.saveShards(ctx, outdated, tables); err != nil {
+		return err
+	}
 	targets, err := LoadTargets(ctx, s.db, tables)
 	if err != nil {
 		return err

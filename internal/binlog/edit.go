@@ -1,0 +1,117 @@
+package binlog
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/freedoor/freedoor/internal/change"
+	"github.com/freedoor/freedoor/internal/ddl"
+	"github.com/freedoor/freedoor/internal/route"
+)
+
+// SchemaChange is a statement that concerns followed tables.
+type SchemaChange struct {
+	SQL string
+	// Tables are their definitions from here on.
+	Tables []Definition
+	Edits  []Edit
+	// Lax says that the statement may have cut values to fit.
+	Lax bool
+}
+
+// Edit is what became of one followed table. Old is nil if it is new among them,
+// and New if it has left. A definition that is unknown has only its name.
+type Edit struct {
+	Old, New *change.Table
+	// Like is the followed table of which New is an empty copy, if there is one.
+	Like    *change.Table
+	Clauses []ddl.Clause
+	// Emptied is a TRUNCATE, and Unlogged says that New may have any rows.
+	Emptied, Unlogged bool
+}
+
+// edits returns what a statement is about to do. Each New has only its name.
+func (h *history) edits(s ddl.Statement) (edits []Edit) {
+	if len(s.Renames()) > 0 {
+		return h.renameEdits(s)
+	}
+	names := s.Tables
+	if s.Kind == ddl.DropSchema || s.Kind == ddl.CreateSchema && s.RemovesRows {
+		for _, d := range h.dropAll(s.Schema) {
+			names = append(names, d.Name)
+		}
+	}
+	for _, name := range slices.DeleteFunc(slices.Clone(names), h.ignores) {
+		old, named := h.known(name), &change.Table{Name: name}
+		switch {
+		case s.Kind == ddl.Truncate:
+			edits = append(edits, Edit{Old: old, New: named, Emptied: true})
+		case s.Kind == ddl.AlterTable && name == s.Subject():
+			edits = append(edits, Edit{Old: old, New: named, Clauses: s.Clauses(), Unlogged: s.RemovesRows})
+		case s.Kind == ddl.AlterTable: // the other side of a partition
+			edits = append(edits, Edit{Old: old, New: named, Unlogged: true})
+		case s.Kind != ddl.CreateTable || s.RemovesRows:
+			edits = append(edits, Edit{Old: old})
+		}
+		if s.Kind == ddl.CreateTable && (s.RemovesRows || h.tables[name] == nil) {
+			created := Edit{New: named, Clauses: s.Clauses()}
+			if !h.ignores(s.Like()) {
+				created.Like = h.tables[s.Like()]
+			}
+			edits = append(edits, created)
+		}
+	}
+	return edits
+}
+
+// renameEdits goes by where each table ends up, whatever names it has on the way.
+func (h *history) renameEdits(s ddl.Statement) (edits []Edit) {
+	var none change.TableName
+	origins, ends := map[change.TableName]change.TableName{}, map[change.TableName]change.TableName{}
+	for _, r := range s.Renames() {
+		origin := cmp.Or(origins[r.From], r.From)
+		origins[r.From], origins[r.To], ends[origin] = none, origin, r.To
+	}
+	for _, name := range slices.DeleteFunc(slices.Clone(s.Tables), h.ignores) {
+		origin, named := origins[name], &change.Table{Name: name}
+		leaves := ends[name] != none && h.ignores(ends[name])
+		if origin != none && h.ignores(origin) { // as an online schema change ends
+			e := Edit{New: named, Clauses: slices.Concat(h.pending[origin], s.Clauses()), Unlogged: true}
+			if leaves {
+				e.Old = h.known(name)
+			}
+			edits = append(edits, e)
+			continue
+		}
+		// One that makes way for its shadow in a statement of its own is kept for that.
+		if _, retires := route.Shadowed(ends[name]); leaves && (!retires || origin != none) {
+			edits = append(edits, Edit{Old: h.known(name)})
+		}
+		if origin != none {
+			edits = append(edits, Edit{Old: h.known(origin), New: named, Clauses: s.Clauses()})
+		}
+	}
+	return edits
+}
+
+func (h *history) ignores(name change.TableName) bool {
+	return name.Schema == change.RetlSchema || !h.follows(name)
+}
+
+func (h *history) known(name change.TableName) *change.Table {
+	return cmp.Or(h.tables[name], &change.Table{Name: name})
+}
+
+// complete gives the edits the definitions that their statement has made, as far as they are known.
+func (h *history) complete(edits []Edit, doubtful []change.TableName) {
+	for i, e := range edits {
+		switch {
+		case e.New == nil:
+		case h.tables[e.New.Name] != nil || slices.Contains(doubtful, e.New.Name) || e.Emptied:
+			edits[i].New = h.known(e.New.Name)
+			edits[i].Unlogged = e.Unlogged || e.Old != nil && slices.Contains(doubtful, e.New.Name)
+		default: // it has become a partition
+			edits[i].New = nil
+		}
+	}
+}

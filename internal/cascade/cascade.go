@@ -1,0 +1,172 @@
+package cascade
+
+import (
+	"context"
+	"slices"
+
+	"github.com/freedoor/freedoor/internal/change"
+	"github.com/freedoor/freedoor/internal/sink"
+)
+
+const (
+	// pageRows children are read and written at a time.
+	pageRows = 2000
+	// maxDepth is the server's own limit.
+	maxDepth = 15
+)
+
+// Stream is a stream in the middle of a transaction, right after the parents' changes.
+type Stream interface {
+	Table(name change.TableName) (sink.Mapping, bool)
+	// Children returns rows of the target. No look-up that was read before this
+	// place in the stream writes such a row afterwards.
+	Children(ctx context.Context, of change.Reference, columns []int, limit int) ([]change.Row, error)
+	Write(ctx context.Context, changes []change.Change) error
+	// Doubt has tables repaired: at once or, if only a backfill could make them
+	// wrong, after that.
+	Doubt(ctx context.Context, tables []change.TableName, onlyUnderBackfill bool) error
+}
+
+// Next cuts changes after the first that cascades. Deletes from one table that
+// follow each other are taken together, as parents.
+func Next(changes []change.Change) (before, parents, rest []change.Change) {
+	first := slices.IndexFunc(changes, func(c change.Change) bool { return c.Cascades })
+	if first < 0 {
+		return changes, nil, nil
+	}
+	end := first + 1
+	for like := changes[first]; like.After == nil && end < len(changes); end++ {
+		if c := changes[end]; !c.Cascades || c.After != nil || c.Table != like.Table {
+			break
+		}
+	}
+	return changes[:first], changes[first:end], changes[end:]
+}
+
+// Follow does to the target's children what the source did to its own.
+func (g Graph) Follow(ctx context.Context, s Stream, parents []change.Change) error {
+	return g.follow(ctx, s, parents, 0)
+}
+
+func (g Graph) follow(ctx context.Context, s Stream, parents []change.Change, depth int) error {
+	for len(parents) > 0 && depth < maxDepth {
+		// Each update has new values of its own.
+		n := 1
+		if parents[0].After == nil {
+			n = len(parents)
+		}
+		for _, link := range g[parents[0].Table.Name] {
+			if err := g.followLink(ctx, s, link, parents[:n], depth); err != nil {
+				return err
+			}
+		}
+		parents = parents[n:]
+	}
+	return nil
+}
+
+func (g Graph) followLink(ctx context.Context, s Stream, link Link, parents []change.Change, depth int) error {
+	if link.action(parents[0]) == "" {
+		return nil
+	}
+	doubt := func(onlyUnderBackfill bool) error {
+		return s.Doubt(ctx, append(g.Below(link.Child.Name), link.Child.Name), onlyUnderBackfill)
+	}
+	of, known := link.reference(parents)
+	if !known || !link.findable(s) {
+		return doubt(false)
+	}
+	if len(of.Values) == 0 {
+		return nil
+	}
+	// A child that the target still lacks hides its own children, or may move to a
+	// key that a backfill has passed.
+	rekeys := parents[0].After != nil && slices.ContainsFunc(of.Columns, func(i int) bool { return slices.Contains(link.Child.Key, i) })
+	if rekeys || len(g[link.Child.Name]) > 0 {
+		if err := doubt(true); err != nil {
+			return err
+		}
+	}
+	var head change.Row
+	for {
+		rows, err := s.Children(ctx, of, g.needed(of), pageRows)
+		if err != nil || len(rows) == 0 {
+			return err
+		}
+		if slices.Equal(head, rows[0]) { // the new value collates as the old, so the page does not move on
+			return doubt(false)
+		}
+		head = rows[0]
+		changes := link.act(parents[0], of, rows)
+		if err := s.Write(ctx, changes); err != nil {
+			return err
+		}
+		if err := g.follow(ctx, s, changes, depth+1); err != nil || len(rows) < pageRows {
+			return err
+		}
+	}
+}
+
+// reference returns the children's side of the parents' changes, unless a partial row image hides it.
+func (l Link) reference(parents []change.Change) (of change.Reference, known bool) {
+	of.Table = l.Child
+	for _, name := range l.Columns {
+		of.Columns = append(of.Columns, l.Child.ColumnIndex(name))
+	}
+	for _, c := range parents {
+		old := l.referenced(c.Table, c.Before)
+		if !old.Whole() || c.After != nil && !l.referenced(c.Table, c.After).Whole() {
+			return of, false
+		}
+		if key, refers := change.KeyOfValues(old); refers {
+			of.Values = append(of.Values, key)
+		}
+	}
+	return of, !slices.Contains(of.Columns, -1)
+}
+
+// findable reports whether the target has the child, and can tell its rows from
+// other shards'. Without a shard column that takes a parent whose key is unique among them all.
+func (l Link) findable(s Stream) bool {
+	child, routed := s.Table(l.Child.Name)
+	if !routed || !child.SharesKeys() {
+		return routed
+	}
+	parent, routed := s.Table(l.Parent)
+	return routed && parent.SharesKeys() && !slices.ContainsFunc(parent.Source.Key, func(i int) bool {
+		return !slices.ContainsFunc(l.ParentColumns, func(name string) bool { return parent.Source.ColumnIndex(name) == i })
+	})
+}
+
+// needed returns the columns that change a child, and find its own children.
+func (g Graph) needed(of change.Reference) []int {
+	columns := slices.Concat(of.Table.Key, of.Columns)
+	for _, link := range g[of.Table.Name] {
+		for _, name := range link.ParentColumns {
+			if i := of.Table.ColumnIndex(name); i >= 0 {
+				columns = append(columns, i)
+			}
+		}
+	}
+	return slices.Compact(slices.Sorted(slices.Values(columns)))
+}
+
+// act returns the changes that a parent's makes to its children.
+func (l Link) act(parent change.Change, of change.Reference, children []change.Row) []change.Change {
+	values := slices.Repeat(change.Row{{State: change.Null}}, len(of.Columns))
+	action := l.action(parent)
+	if action == change.Cascade && parent.After != nil {
+		values = l.referenced(parent.Table, parent.After)
+	}
+	changes := make([]change.Change, len(children))
+	for i, row := range children {
+		changes[i] = change.Change{Table: l.Child, Before: row}
+		if action == change.SetNull || parent.After != nil {
+			changes[i].After = slices.Clone(row)
+			for n, column := range of.Columns {
+				changes[i].After[column] = values[n]
+			}
+		}
+	}
+	return changes
+}

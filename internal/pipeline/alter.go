@@ -1,0 +1,186 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/freedoor/freedoor/internal/binlog"
+	"github.com/freedoor/freedoor/internal/change"
+	"github.com/freedoor/freedoor/internal/config"
+	"github.com/freedoor/freedoor/internal/fault"
+	"github.com/freedoor/freedoor/internal/job"
+	"github.com/freedoor/freedoor/internal/sink"
+	"github.com/freedoor/freedoor/retl"
+)
+
+// redefine takes a schema change to the target, the sink and the door. It begins its batch.
+func (a *applier) redefine(ctx context.Context, e binlog.Event) error {
+	latest := map[change.TableName]*change.Table{}
+	for _, edit := range e.Schema.Edits {
+		if edit.Emptied && len(edit.New.Columns) > 0 {
+			latest[edit.New.Name] = edit.New
+		}
+	}
+	for _, d := range e.Schema.Tables {
+		latest[d.Name] = d.Table
+	}
+	for name := range latest {
+		if err := a.door.Void(ctx, name); err != nil {
+			return err
+		}
+	}
+	if err := a.alter(ctx, e); err != nil {
+		return err
+	}
+	var tables []*change.Table
+	for name, table := range latest {
+		if table != nil && len(table.Key) > 0 {
+			tables = append(tables, table)
+		} else {
+			a.door.Drop(name)
+		}
+	}
+	return a.define(ctx, tables)
+}
+
+func (a *applier) alter(ctx context.Context, e binlog.Event) error {
+	edits, err := a.routeEdits(e.Schema.Edits)
+	if err != nil || len(edits) == 0 {
+		return err
+	}
+	if a.pipeline.DDL == config.IgnoreDDL {
+		return a.ignore(ctx, edits, e.Schema.SQL)
+	}
+	// No row from before the change may be replayed after it.
+	if a.saved.Position != a.at.Position {
+		if err := a.commit(ctx); err != nil {
+			return err
+		}
+	}
+	alteration := sink.Alteration{Edits: edits, Lax: e.Schema.Lax}
+	if e.End != nil && len(e.Changes) == 0 {
+		alteration.Then = new(*e.End)
+		alteration.Then.Serial = a.serial.Load() + 1
+	}
+	if err := a.alterer.Alter(ctx, alteration, referee{a.session, a.at.Position, edits, false}); err != nil {
+		return err
+	}
+	saved, err := a.sink.Saved(ctx)
+	if saved != nil && err == nil && saved.Serial > a.serial.Load() {
+		a.saved = *saved
+		a.serial.Store(saved.Serial)
+	}
+	return err
+}
+
+func (s *session) routeEdits(edits []binlog.Edit) (routed []sink.Edit, err error) {
+	for _, e := range edits {
+		if e.New != nil && len(e.New.Columns) == 0 { // the stream stops at its next row
+			continue
+		}
+		to := sink.Edit{Clauses: e.Clauses, Emptied: e.Emptied, Unlogged: e.Unlogged}
+		var errs [3]error
+		to.Old, errs[0] = s.route(e.Old)
+		to.New, errs[1] = s.route(e.New)
+		to.Like, errs[2] = s.route(e.Like)
+		if err := errors.Join(errs[:]...); err != nil {
+			return nil, err
+		}
+		routed = append(routed, to)
+	}
+	return routed, nil
+}
+
+// ignore records the rows that the target will keep or lack.
+func (a *applier) ignore(ctx context.Context, edits []sink.Edit, sql string) error {
+	a.log.Warn("ddl is ignore, so the target is left as it is", "statement", excerpt(sql))
+	var rejects []retl.Reject
+	for _, e := range edits {
+		moves := e.Old != nil && (e.New == nil || e.New.Shard != e.Old.Shard)
+		for _, m := range []*sink.Mapping{e.Old, e.New} {
+			if m != nil && (moves || e.Emptied || e.Unlogged) {
+				rejects = append(rejects, retl.Reject{Table: m.Source.Name.String(), Reason: retl.RowsNotLogged, Message: notLogged(a.at.Position, sql)})
+			}
+		}
+	}
+	return a.door.Submit(ctx, nil, rejects)
+}
+
+func notLogged(after change.Position, sql string) string {
+	return fmt.Sprintf("after %s the source ran a statement that may change rows without logging them, and the target did not: %s"+
+		". Cure: run it on the target, or `freedoor verify --repair`", after, excerpt(sql))
+}
+
+func excerpt(sql string) string { return fmt.Sprintf("%.300s", sql) }
+
+// referee is the stream's say in the schema change after a position.
+type referee struct {
+	*session
+	after change.Position
+	edits []sink.Edit
+	// leaping says that the position is being given up, so nothing at it may stop the stream.
+	leaping bool
+}
+
+func (r referee) Approve(ctx context.Context, statements []string, doubts []sink.Doubt) (bool, error) {
+	if r.pipeline.DDL == config.StopAtDDL && len(statements)+len(doubts) > 0 {
+		cure := "run `freedoor skip`, and then `freedoor verify --repair`"
+		if len(statements) > 0 {
+			cure = "run this on the target if it should follow, and then `freedoor skip`:\n" + strings.Join(statements, ";\n") + ";"
+		}
+		stop := fault.New(cure, "ddl is stop, and the source has changed a table")
+		if e := r.edits[0]; e.Old != nil {
+			stop.In(e.Old.Source.Name)
+		} else {
+			stop.In(e.New.Source.Name)
+		}
+		stop.Position = r.after.String()
+		reject, err := r.skipped(stop.Position, stop)
+		if err != nil {
+			return false, err
+		}
+		return false, r.store.Enqueue(ctx, nil, []retl.Reject{reject})
+	}
+	for _, e := range r.edits { // a resync knows its table by name, so it must follow a rename
+		if e.Old != nil && e.New != nil && e.Old.Into != e.New.Into {
+			if pending, err := r.store.Resyncing(ctx, e.Old.Into.String()); err != nil {
+				return false, err
+			} else if pending {
+				doubts = append(doubts, sink.Doubt{Mapping: *e.New, Extra: true})
+			}
+		}
+	}
+	for _, d := range doubts {
+		if err := r.resync(ctx, job.Resync{Cause: "a schema change"}, d); err != nil {
+			return false, err
+		}
+	}
+	return true, nil
+}
+
+func (r referee) Refused(ctx context.Context, refusal *fault.Fault, essential bool) (err error) {
+	refusal.Position = r.after.String()
+	reject := retl.Reject{Table: refusal.Table, Reason: retl.DDLRefused, Message: refusal.Error()}
+	if essential && !r.leaping {
+		if reject, err = r.judge(refusal.Position, refusal); err != nil {
+			return err
+		}
+	}
+	r.log.Warn("going on without a schema change", "error", refusal)
+	return r.store.Enqueue(ctx, nil, []retl.Reject{reject})
+}
+
+// resync orders the repair of a table. Extra rows of a merged table that has no
+// shard column show only beside all its shards.
+func (s *session) resync(ctx context.Context, resync job.Resync, d sink.Doubt) error {
+	var maxDeletes int64
+	if resync.Into = d.Into.String(); d.Extra {
+		maxDeletes = job.AnyDeletes
+	}
+	if d.Merges && (!d.SharesKeys() || !d.Extra) {
+		resync.Shard = d.Shard
+	}
+	return s.store.Resync(ctx, resync, maxDeletes)
+}

@@ -1,0 +1,30 @@
+package route
+
+import (
+	"regexp"
+
+	"github.com/freedoor/freedoor/internal/change"
+)
+
+// shadowName matches the working tables of gh-ost and pt-online-schema-change.
+// The first may add a time, and the second more underscores.
+var shadowName = regexp.MustCompile(`^_+(.+?)(?:_\d{14})?_(?:gho|ghc|ghk|del|new|old)$`)
+
+// Shadowed returns the table that an online schema change's working table stands
+// in for. Such a table is copied only if a pattern spells out its name.
+func Shadowed(name change.TableName) (change.TableName, bool) {
+	parts := shadowName.FindStringSubmatch(name.Name)
+	if parts == nil {
+		return name, false
+	}
+	return change.TableName{Schema: name.Schema, Name: parts[1]}, true
+}
+
+// admits keeps a wildcard from matching a shadow table.
+func (a alternative) admits(name change.TableName) bool {
+	if _, shadow := Shadowed(name); !shadow {
+		return true
+	}
+	_, spelled := a.table.fill(values{})
+	return spelled
+}

@@ -1,0 +1,55 @@
+package sink
+
+import (
+	"context"
+
+	"github.com/freedoor/freedoor/internal/change"
+	"github.com/freedoor/freedoor/internal/ddl"
+	"github.com/freedoor/freedoor/internal/fault"
+)
+
+// Alterer is a sink whose target follows schema changes.
+type Alterer interface {
+	// Alter runs a change exactly once. The saved checkpoint must be the one just
+	// before it, and no transaction of the stream may be open.
+	Alter(ctx context.Context, a Alteration, r Referee) error
+	// Finish runs what is left of a change that an earlier holder began. It comes before Saved.
+	Finish(ctx context.Context, r Referee) error
+}
+
+// Alteration is what one statement did to routed tables.
+type Alteration struct {
+	Edits []Edit
+	// Lax says that the source may have cut values to fit.
+	Lax bool
+	// Then is saved with the last step, if there are steps and it is not nil.
+	Then *change.Checkpoint
+}
+
+// Edit is what became of one table. Old is nil if it is new to the pipeline, and
+// New if it has left. An Old whose definition was unknown has no columns.
+type Edit struct {
+	Old, New *Mapping
+	Clauses  []ddl.Clause
+	// Like is the model of a new table, if that is routed.
+	Like *Mapping
+	// Emptied is a TRUNCATE, and Unlogged says that New may have any rows.
+	Emptied, Unlogged bool
+}
+
+// Referee decides what a sink may not decide about an alteration.
+type Referee interface {
+	// Approve hears, before anything is run, of the statements that change tables,
+	// and of the rows that may differ afterwards.
+	Approve(ctx context.Context, statements []string, doubts []Doubt) (bool, error)
+	// Refused hears of a statement that the target refuses, and returns nil to go
+	// on without it. Rows depend on one that is essential.
+	Refused(ctx context.Context, refusal *fault.Fault, essential bool) error
+}
+
+// Doubt is a source table whose rows on the target need a repair.
+type Doubt struct {
+	Mapping
+	// Extra says that some may be gone from the source.
+	Extra bool
+}

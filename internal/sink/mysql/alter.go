@@ -1,0 +1,166 @@
+package mysql
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/freedoor/freedoor/internal/change"
+	"github.com/freedoor/freedoor/internal/route"
+	"github.com/freedoor/freedoor/internal/sink"
+)
+
+// Alter plans by what the target has now, so a column that a DBA has added or
+// dropped there first is no obstacle.
+func (s *Sink) Alter(ctx context.Context, a sink.Alteration, referee sink.Referee) error {
+	w, err := s.lockWorkshop(ctx, referee)
+	if err != nil {
+		return err
+	}
+	defer w.unlock()
+	var mappings []sink.Mapping
+	for _, e := range a.Edits {
+		for _, m := range []*sink.Mapping{e.Old, e.New, e.Like} {
+			if m != nil {
+				mappings = append(mappings, *m)
+			}
+		}
+	}
+	p := planner{router: s.Creator.Router, oldSyntax: s.server.Version() < 80000 || s.server.MariaDB() && s.server.Version() < 100502}
+	if p.targets, err = LoadTargets(ctx, s.db, mappings); err != nil {
+		return err
+	}
+	if p.siblings, err = s.siblings(ctx, mappings); err != nil {
+		return err
+	}
+	p.plan(a.Edits)
+	var statements []string
+	for _, step := range p.steps {
+		if step.Need != quiet {
+			statements = append(statements, step.SQL)
+		}
+	}
+	approved, err := referee.Approve(ctx, statements, p.doubts)
+	if err == nil {
+		err = s.editShards(ctx, a.Edits)
+	}
+	if err != nil || !approved || len(p.steps) == 0 {
+		return err
+	}
+	return w.run(ctx, &journal{Steps: p.steps, Lax: a.Lax, Then: a.Then})
+}
+
+// planner turns edits into steps, without a connection.
+type planner struct {
+	router *route.Router
+	// oldSyntax says that the target has no RENAME COLUMN.
+	oldSyntax bool
+	// targets are the tables as the steps so far leave them, but for their columns.
+	targets map[change.TableName]*change.Table
+	// siblings are, by merged table, the shards that the statement leaves alone.
+	siblings map[change.TableName][]shard
+
+	steps  []step
+	doubts []sink.Doubt
+}
+
+func (p *planner) add(m *sink.Mapping, n need, format string, args ...any) {
+	s := step{SQL: fmt.Sprintf(format, args...), Table: m.Source.Name.String(), Need: n}
+	if !m.Merges {
+		s.Watch = m.Into
+	}
+	p.steps = append(p.steps, s)
+}
+
+func (p *planner) doubt(m *sink.Mapping, extra bool) {
+	p.doubts = append(p.doubts, sink.Doubt{Mapping: *m, Extra: extra})
+}
+
+// plan frees names before it gives them out again, as one RENAME may do both.
+func (p *planner) plan(edits []sink.Edit) {
+	edits = slices.Clone(edits)
+	var moves []sink.Edit
+	for i, e := range edits {
+		switch {
+		case e.Old == nil || e.New != nil && e.Old.Shard == e.New.Shard:
+		case e.New == nil:
+			p.leave(e.Old)
+		case e.Old.Merges || e.New.Merges:
+			p.leave(e.Old)
+			edits[i].Old, edits[i].Unlogged = nil, true
+		case e.Old.Into != e.New.Into && p.targets[e.Old.Into] != nil:
+			moves = append(moves, e)
+		}
+	}
+	p.move(moves)
+	for _, e := range edits {
+		if e.New != nil {
+			p.edit(e)
+		}
+	}
+}
+
+func (p *planner) leave(m *sink.Mapping) {
+	switch {
+	case p.targets[m.Into] == nil:
+	case !m.Merges:
+		p.add(m, essential, "DROP TABLE IF EXISTS %s", m.Into.Quoted())
+		delete(p.targets, m.Into)
+	case len(m.Source.Columns) > 0:
+		p.empty(m)
+	}
+}
+
+// empty takes a source table's rows out of its target, and no other shard's.
+func (p *planner) empty(m *sink.Mapping) {
+	switch {
+	case m.ShardColumn != "":
+		p.add(m, essential, "DELETE FROM %s WHERE %s", m.Into.Quoted(), ShardFilter(*m))
+	case len(p.siblings[m.Into]) > 0:
+		p.doubt(m, true)
+	default:
+		p.add(m, essential, "TRUNCATE TABLE %s", m.Into.Quoted())
+	}
+}
+
+// move renames one table a step. Nothing would show whether one statement that
+// swaps two tables of the same definition has run.
+func (p *planner) move(moves []sink.Edit) {
+	tables := make([]*change.Table, len(moves))
+	names := make([]change.TableName, len(moves))
+	for i, e := range moves {
+		tables[i], names[i] = p.targets[e.Old.Into], e.Old.Into
+		delete(p.targets, e.Old.Into)
+		if slices.ContainsFunc(moves, func(other sink.Edit) bool { return other.New.Into == e.Old.Into }) {
+			names[i].Name = fmt.Sprintf("_%.50s_moving%d", e.Old.Into.Name, i)
+			p.add(e.Old, essential, "RENAME TABLE %s TO %s", e.Old.Into.Quoted(), names[i].Quoted())
+		}
+	}
+	for i, e := range moves {
+		if e.New.Into.Schema != e.Old.Into.Schema {
+			p.add(e.New, quiet, "%s", SchemaSQL(*e.New))
+		}
+		p.add(e.New, essential, "RENAME TABLE %s TO %s", names[i].Quoted(), e.New.Into.Quoted())
+		p.targets[e.New.Into] = tables[i]
+	}
+}
+
+// edit brings a table that stays, or has arrived, to its new definition.
+func (p *planner) edit(e sink.Edit) {
+	target, created := p.targets[e.New.Into], e.Old == nil && !e.Unlogged
+	switch {
+	case len(e.New.Source.Key) == 0 && target == nil:
+	case target == nil && created:
+		p.create(e)
+	case target == nil: // Prepare creates it
+		p.doubt(e.New, false)
+	case e.Emptied:
+		p.empty(e.New)
+	case created && !e.New.Merges: // a DBA has made it
+	default:
+		r := reshaper{planner: p, Edit: e, target: target, others: p.siblings[e.New.Into]}
+		if r.reshape(); e.Unlogged || r.differs && !created {
+			p.doubt(e.New, e.Unlogged || r.rekeyed)
+		}
+	}
+}
