@@ -45,7 +45,9 @@ func (r *reshaper) trimmings() (drops, adds, partitions []string) {
 	for _, c := range r.Clauses {
 		switch c.Op {
 		case ddl.DropConstraint:
-			drops = append(drops, c.SQL)
+			// The server names a constraint after its table.
+			from, to := r.New.Source.Name.Name, strings.ReplaceAll(r.New.Into.Name, "`", "``")
+			drops = append(drops, strings.NewReplacer("`"+from+"_ibfk_", "`"+to+"_ibfk_", "`"+from+"_chk_", "`"+to+"_chk_").Replace(c.SQL))
 		case ddl.Partition:
 			if !r.New.Merges {
 				partitions = append(partitions, c.SQL)
@@ -94,12 +96,12 @@ func (p *planner) foreignKey(c ddl.Clause, e sink.Edit) string {
 	if shadowed, is := route.Shadowed(c.Parent); is && !copied {
 		parent, copied = p.router.Route(shadowed)
 	}
-	if copied && !e.New.Merges && !parent.Merges && parent.ShardColumn == "" && !parent.DisjointKeys {
+	made := slices.IndexFunc(e.New.Source.ForeignKeys, func(fk change.ForeignKey) bool { return slices.EqualFunc(fk.Columns, c.Columns, strings.EqualFold) })
+	if made >= 0 && copied && !e.New.Merges && !parent.Merges && parent.ShardColumn == "" && !parent.DisjointKeys {
+		if !strings.HasPrefix(c.Tail, "(") { // MySQL 9 takes the parent's key, but only if it checks foreign keys
+			c.Tail = listSQL(e.New.Source.ForeignKeys[made].ParentColumns) + " " + c.Tail
+		}
 		return c.SQL + parent.Into.Quoted() + " " + c.Tail
-	}
-	names := make([]string, len(c.Columns))
-	for i, name := range c.Columns {
-		names[i] = change.QuoteName(name)
 	}
 	leads := func(other ddl.Clause) bool {
 		_, columns, _ := strings.Cut(strings.NewReplacer("`", "", " ", "", ")", ",").Replace(other.SQL), "(")
@@ -108,7 +110,15 @@ func (p *planner) foreignKey(c ddl.Clause, e sink.Edit) string {
 	if slices.ContainsFunc(e.Clauses, leads) {
 		return ""
 	}
-	return "ADD KEY (" + strings.Join(names, ",") + ")"
+	return "ADD KEY " + listSQL(c.Columns)
+}
+
+func listSQL(columns []string) string {
+	names := make([]string, len(columns))
+	for i, name := range columns {
+		names[i] = change.QuoteName(name)
+	}
+	return "(" + strings.Join(names, ",") + ")"
 }
 
 // create makes a table as the statement made it, whatever has become of it on the
