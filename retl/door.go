@@ -38,9 +38,9 @@ type Config struct {
 	Judge    Judge
 	// DeleteAlways makes a D request a live delete, as in Otter.
 	DeleteAlways bool
-	// Neighbours are the other pipelines of the same source. A request for one
+	// Neighbours returns the other pipelines of the same source. A request for one
 	// of their tables is not ours to reject.
-	Neighbours []*route.Router
+	Neighbours func() []*route.Router
 	// Peers returns the doors of all the pipeline's sources, this one among them.
 	Peers func() ([]*Door, error)
 	Log   *slog.Logger

@@ -129,7 +129,7 @@ func (d *Door) destination(ctx context.Context, named addressee) (*destination, 
 		}
 		to.ignored = to.job == 0 || to.refused != nil
 	} else if to.refused != nil {
-		to.ignored = slices.ContainsFunc(d.Neighbours, func(other *route.Router) bool {
+		to.ignored = slices.ContainsFunc(d.Neighbours(), func(other *route.Router) bool {
 			_, routed := other.Route(to.table)
 			return id > 0 && other.HasID(id) || id <= 0 && routed
 		})

@@ -143,11 +143,12 @@ func (r referee) Approve(ctx context.Context, statements []string, doubts []sink
 		}
 		return false, r.store.Enqueue(ctx, nil, []retl.Reject{reject})
 	}
-	for _, e := range r.edits { // a resync knows its table by name, so it must follow a rename
-		if e.Old != nil && e.New != nil && e.Old.Into != e.New.Into {
-			if pending, err := r.store.Resyncing(ctx, e.Old.Into.String()); err != nil {
+	// Work that waits knows its table by name and its rows by key, and is lost when either changes.
+	for _, e := range r.edits {
+		if e.Old != nil && e.New != nil && (e.Old.Shard != e.New.Shard || e.Old.Source.KeyShape() != e.New.Source.KeyShape()) {
+			if waiting, err := r.store.Unsettled(ctx, e.Old.Source.Name, e.Old.Into); err != nil {
 				return false, err
-			} else if pending {
+			} else if waiting {
 				doubts = append(doubts, sink.Doubt{Mapping: *e.New, Extra: true})
 			}
 		}

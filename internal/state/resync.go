@@ -5,6 +5,7 @@ import (
 
 	"github.com/jmoiron/sqlx"
 
+	"github.com/freedoor/freedoor/internal/change"
 	"github.com/freedoor/freedoor/internal/job"
 	"github.com/freedoor/freedoor/internal/mysqlconn"
 )
@@ -28,11 +29,15 @@ func (s *Stream) Resync(ctx context.Context, resync job.Resync, maxDeletes int64
 	})
 }
 
-// Resyncing reports whether a resync of a target table has yet to end.
-func (s *Stream) Resyncing(ctx context.Context, into string) (active bool, err error) {
-	err = s.db.GetContext(ctx, &active, "SELECT COUNT(*) > 0"+activeJobs+" AND JSON_EXTRACT(request, '$.resync') IS NOT NULL"+
-		" AND COALESCE(JSON_UNQUOTE(JSON_EXTRACT(request, '$.resync.into')), ?) = ?", s.Pipeline, into, into)
-	return active, err
+// Unsettled reports whether rows of a source table, or of its target, may be waiting to be looked up or repaired.
+func (s *Stream) Unsettled(ctx context.Context, table, into change.TableName) (waiting bool, err error) {
+	err = s.db.GetContext(ctx, &waiting, "SELECT EXISTS (SELECT 1"+activeJobs+" AND JSON_EXTRACT(request, '$.resync') IS NOT NULL"+
+		" AND COALESCE(JSON_UNQUOTE(JSON_EXTRACT(request, '$.resync.into')), ?) = ?)"+
+		" OR EXISTS (SELECT 1 FROM retl.retl_chunk WHERE pipeline = ? AND source = ? AND table_schema = ? AND table_name = ?)"+
+		" OR EXISTS (SELECT 1 FROM retl.retl_job j JOIN retl.retl_job_table t ON job_id = id WHERE j.state IN (?, ?, ?) AND kind = ? AND t.state <> ? AND target = ?)",
+		s.Pipeline, into.String(), into.String(), s.Pipeline, s.Source, table.Schema, table.Name,
+		job.Queued, job.Running, job.Paused, job.Backfill, job.Done, into.String())
+	return waiting, err
 }
 
 // Backfilling reports whether the pipeline has a backfill that may still go on.

@@ -156,7 +156,7 @@ func (r *reshaper) changeColumn(i int, origin change.Column, clause *ddl.Clause)
 		r.parts = append(r.parts, "RENAME COLUMN "+change.QuoteName(have.Name)+" TO "+change.QuoteName(c.Name))
 		return
 	}
-	want, retyped := r.fit(have, origin, c)
+	want, retyped := r.fit(have, origin, c, clause != nil && clause.Op != ddl.RenameColumn)
 	if clause == nil || clause.Op == ddl.RenameColumn {
 		if clause = (&ddl.Clause{}); reflect.DeepEqual(want, have) {
 			return
@@ -168,13 +168,11 @@ func (r *reshaper) changeColumn(i int, origin change.Column, clause *ddl.Clause)
 // fit returns the target's column for a source column that has changed, and
 // whether it has the source's type. A type that a DBA chose stays while it holds
 // the values. A merged table widens with the first shard, and narrows after the last.
-func (r *reshaper) fit(have, origin, c change.Column) (want change.Column, retyped bool) {
+func (r *reshaper) fit(have, origin, c change.Column, restated bool) (want change.Column, retyped bool) {
 	others := r.othersColumns(c.Name)
 	agreed := !slices.ContainsFunc(others, func(other change.Column) bool { return !sameType(other, c) })
-	keep := !sameType(have, origin) && holds(have, c)
-	if len(others) > 0 {
-		keep = !agreed && !holds(c, have) && (holds(have, c) || have.Kind() == c.Kind())
-	}
+	keep := holds(have, c) && (!restated || !sameType(have, origin) && !sameType(have, c)) ||
+		!agreed && !holds(c, have) && have.Kind() == c.Kind()
 	if want = c; keep {
 		want = have
 		want.Name = c.Name
