@@ -225,8 +225,12 @@ func (m *model) follow() {
 
 // voidFor reports false while it has to wait for a look-up that is being written.
 func (m *model) voidFor(e *entry) bool {
-	if e.redefines && m.does(voidAtDDL) || e.cascade != "" && m.does(voidAtCascade) {
-		if m.door.Void(m.now, itemsName) != nil && m.does(awaitAtVoid) {
+	if e.redefines && m.does(voidAtDDL) && m.door.Void(m.now, itemsName) != nil {
+		return false
+	}
+	if e.cascade != "" && m.does(noteCascade) {
+		of := change.Reference{Table: e.table, Columns: []int{keyColumn}, Values: []change.Key{change.Key(e.cascade)}}
+		if m.door.Cascade(m.now, of) != nil && m.does(awaitAtCascade) {
 			return false
 		}
 	}

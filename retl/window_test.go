@@ -37,12 +37,12 @@ const (
 	noteOldKey         step = "noting the old key of a key change"
 	noteXAAtCommit     step = "noting XA rows at their commit"
 	voidAtDDL          step = "voiding at DDL"
-	voidAtCascade      step = "voiding at a cascade"
+	noteCascade        step = "noting a cascade"
 	voidOverBudget     step = "voiding over the budget"
 	readVoidAgain      step = "reading a void chunk again"
 	fenceOldSession    step = "ending chunk writes at a reconnect"
 	awaitHeldChunk     step = "waiting for a held chunk"
-	awaitAtVoid        step = "waiting for a held chunk before a cascade"
+	awaitAtCascade     step = "waiting for a held chunk before a cascade"
 	commitBeforeChunk  step = "committing earlier changes before a chunk"
 	spareBornKeys      step = "sparing born keys"
 	eraseInStreamOrder step = "deleting in stream order"
@@ -75,12 +75,12 @@ func TestWindowNeedsEveryStep(t *testing.T) {
 		noteOldKey:         {neverGoesBack},
 		noteXAAtCommit:     both,
 		voidAtDDL:          {neverGoesBack},
-		voidAtCascade:      {neverGoesBack},
+		noteCascade:        {neverGoesBack},
 		voidOverBudget:     {neverGoesBack},
 		readVoidAgain:      {converges},
 		fenceOldSession:    {neverGoesBack},
 		awaitHeldChunk:     {neverGoesBack},
-		awaitAtVoid:        {neverGoesBack},
+		awaitAtCascade:     {neverGoesBack},
 		commitBeforeChunk:  {neverGoesBack},
 		spareBornKeys:      {neverGoesBack},
 		eraseInStreamOrder: {neverGoesBack},
