@@ -114,8 +114,8 @@ func TestControlReloadDropsAndAddsTables(t *testing.T) {
 	mentions(t, s.edit("shop.*}", "shop.*, except: [shop.keyless, shop.u]}").must("reload"), "tables shop.* changed")
 	s.wait()
 
-	// The same types in another order, which nothing in the binlog would give away.
-	source.exec("INSERT INTO shop.u VALUES (1, 1); ALTER TABLE shop.u MODIFY v INT FIRST")
+	// The same types in another order, which no row event gives away. The last row has the position saved past it.
+	source.exec("INSERT INTO shop.u VALUES (1, 1); ALTER TABLE shop.u MODIFY v INT FIRST; INSERT INTO shop.t VALUES (2, 2)")
 	s.wait()
 	s.edit(", shop.u]", "]").must("reload")
 	source.exec("INSERT INTO shop.u (id, v) VALUES (2, 20)")
