@@ -1,5 +1,7 @@
 GOLANGCI_VERSION := 2.12.2
 TEST_TIMEOUT ?= 30m
+FAULTS ?= 500
+SEED ?= 0
 PERCENT ?= 100
 FUZZTIME ?= 30s
 
@@ -8,7 +10,7 @@ USER_CACHE := $(if $(filter Darwin,$(shell uname -s)),$(HOME)/Library/Caches,$(o
 GOLANGCI_DIR := $(or $(FREEDOOR_TEST_CACHE),$(USER_CACHE)/freedoor)/tools/golangci-lint-$(GOLANGCI_VERSION)
 GOLANGCI := $(GOLANGCI_DIR)/bin/golangci-lint
 
-.PHONY: build test test-matrix test-huge fuzz bench lint linter demo help
+.PHONY: build test test-matrix test-huge chaos fuzz bench lint linter demo help
 
 build: ## Build bin/freedoor
 	CGO_ENABLED=0 go build -o bin/freedoor ./cmd/freedoor
@@ -25,6 +27,9 @@ test-matrix: ## Run the integration tests on MySQL 5.7, 8.0, 8.4 and 9, on Maria
 
 test-huge: ## Pass huge transactions and rows to a slow target; needs 35 GB of disk
 	go test -count=1 -timeout 4h -v -run '^TestHuge.*$(RUN)' ./integration -huge.percent $(PERCENT)
+
+chaos: ## Deal 500 faults to a pipeline under a random workload
+	go test -count=1 -timeout 0 -v -run '^TestChaos$$' ./integration -chaos.faults $(FAULTS) -chaos.seed $(SEED)
 
 # go test fuzzes one target at a time.
 fuzz: ## Run each fuzz target for FUZZTIME
