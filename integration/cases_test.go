@@ -63,11 +63,11 @@ func (c hardCase) tables(source *server) []string {
 	return source.rows("SELECT CONCAT(table_schema, '.', table_name) FROM information_schema.tables WHERE table_schema = '%s' AND table_type = 'BASE TABLE'", c.schema)
 }
 
-// askAll sends every row through the door.
+// askAll sends every row through the door, by its primary key or else its NOT NULL unique one.
 func (c hardCase) askAll(source *server) {
 	for _, table := range c.tables(source) {
-		key := source.text("SELECT GROUP_CONCAT('CONVERT(`', column_name, '` USING utf8mb4)' ORDER BY ordinal_position) FROM information_schema.key_column_usage"+
-			" WHERE CONCAT(table_schema, '.', table_name) = '%s' AND constraint_name = 'PRIMARY'", table)
+		key := source.text("SELECT GROUP_CONCAT('CONVERT(`', column_name, '` USING utf8mb4)' ORDER BY seq_in_index) FROM information_schema.statistics" +
+			aboutTable(table) + "AND non_unique = 0 GROUP BY index_name HAVING MAX(nullable) = '' ORDER BY index_name <> 'PRIMARY' LIMIT 1")
 		source.exec(askSQL(table, "I", "CONCAT_WS(CHAR(1 USING utf8mb4), "+key+")", table))
 	}
 }

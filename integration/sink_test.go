@@ -129,3 +129,12 @@ func TestASecondProcessShutsOutTheFirst(t *testing.T) {
 	second.start().wait()
 	expectEqual(t, source, target, "shop.t")
 }
+
+func TestATableWithNoUsableKeyIsRefusedByName(t *testing.T) {
+	source, target := pair(t)
+	source.exec(plainTable + "CREATE TABLE shop.keyless (v INT); CREATE TABLE shop.nullable (a INT NOT NULL, b INT, UNIQUE (a, b)); CREATE TABLE shop.fine (a INT NOT NULL UNIQUE)")
+	s := withFlags(t, source, target, "--tables", "shop.*")
+	if s.refusesToRun("shop.keyless", "shop.nullable", "Cure: "); strings.Contains(s.log.String(), "shop.fine") {
+		t.Error("a table with a NOT NULL unique key is refused")
+	}
+}

@@ -1,0 +1,155 @@
+package integration
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+)
+
+// mergedShards is three shards that feed shop.t. Shard n has the ids from n * 10,000.
+type mergedShards struct {
+	*service
+	target   *server
+	shards   []shard
+	byColumn bool
+	written  int
+}
+
+func eachMerge(t *testing.T, columns string, test func(t *testing.T, m *mergedShards)) {
+	for name, c := range map[string]struct {
+		rule    string
+		sources []string
+	}{
+		"shard_column":                 {", shard_column: shard", []string{"source"}},
+		"plain":                        {"", []string{"source"}},
+		"shard_column of two sources":  {", shard_column: shard", []string{"source", "second"}},
+		"disjoint_keys of two sources": {", disjoint_keys: true", []string{"source", "second"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			m := &mergedShards{target: sharedServer(t, "target"), byColumn: name[0] == 's'}
+			var sources []*server
+			for _, source := range c.sources {
+				sources = append(sources, sharedServer(t, source))
+			}
+			for n := range 3 {
+				on := n % len(sources)
+				s := shard{server: sources[on], source: string(rune('a' + on)), table: fmt.Sprintf("shop_%d.t", n)}
+				s.exec("CREATE DATABASE shop_%d; CREATE TABLE %s (id INT PRIMARY KEY, %s)", n, s.table, columns)
+				m.shards = append(m.shards, s)
+			}
+			m.service = configuredLeast(t, "{match: shop_*.t, into: shop.t"+c.rule+"}", m.target, sources...).start()
+			test(t, m)
+		})
+	}
+}
+
+// insert adds a row to shard n.
+func (m *mergedShards) insert(n int, values string) {
+	m.written++
+	m.shards[n].exec("INSERT INTO %s VALUES (%d, %s)", m.shards[n].table, n*10000+m.written, values)
+}
+
+// expectRows compares some columns of shop.t with those of the shards together.
+func (m *mergedShards) expectRows(columns string) {
+	m.t.Helper()
+	var want []string
+	origin := "''"
+	for _, s := range m.shards {
+		name := ""
+		if m.byColumn {
+			name, origin = s.source+":"+s.table, "shard"
+		}
+		want = append(want, s.rows("SELECT '%s', %s FROM %s", name, columns, s.table)...)
+	}
+	got := m.target.rows("SELECT %s, %s FROM shop.t", origin, columns)
+	slices.Sort(want)
+	slices.Sort(got)
+	expectSameRows(m.t, "shop.t", want, got)
+}
+
+// typeOf returns the type of a column of shop.t, or nothing.
+func (m *mergedShards) typeOf(column string) string {
+	return m.target.text("SELECT data_type FROM information_schema.columns%sAND column_name = '%s'", aboutTable("shop.t"), column)
+}
+
+func TestShardDDLOneByOne(t *testing.T) {
+	steps := []struct {
+		alter, before, after string // with a row's values in either layout
+		common               string // the columns that both layouts have
+		column, first, last  string // a column, and its type after the first shard and the last
+	}{
+		{"ADD c INT DEFAULT 7", "1, 'x', 1", "1, 'y', 1, 2", "v, e, old", "c", "int", "int"},
+		{"ADD must INT NOT NULL", "1, 'x', 1, 2", "1, 'y', 1, 2, 3", "v, e, old, c", "must", "int", "int"},
+		{"DROP old", "1, 'x', 1, 2, 3", "1, 'y', 2, 3", "v, e, c, must", "old", "int", ""},
+		{"MODIFY v BIGINT", "1, 'x', 2, 3", "5000000000, 'y', 2, 3", "v, e, c, must", "v", "bigint", "bigint"},
+		{"MODIFY must TINYINT NOT NULL", "1, 'x', 2, 3", "1, 'y', 2, 4", "v, e, c, must", "must", "int", "tinyint"},
+		{"MODIFY e ENUM('z', 'y', 'x')", "1, 'x', 2, 3", "1, 'z', 2, 3", "v, e, c, must", "e", "enum", "enum"},
+		{"CHANGE c renamed INT", "1, 'x', 8, 3", "1, 'x', 9, 3", "v, e, must", "renamed", "int", "int"},
+	}
+	eachMerge(t, "v INT, e ENUM('x', 'y'), old INT NOT NULL", func(t *testing.T, m *mergedShards) {
+		for _, step := range steps {
+			for altered, s := range m.shards {
+				s.exec("ALTER TABLE %s %s", s.table, step.alter)
+				for n := range m.shards {
+					m.insert(n, map[bool]string{false: step.before, true: step.after}[n <= altered])
+				}
+				if m.wait(); altered == 1 {
+					m.kill()
+					m.start()
+				}
+				want := step.first
+				if m.expectRows("id, " + step.common); altered == len(m.shards)-1 {
+					want = step.last
+					m.expectRows(s.columnNames(s.table))
+				}
+				if got := m.typeOf(step.column); got != want || t.Failed() {
+					t.Fatalf("after %s on shard %d, %s is %q and should be %q", step.alter, altered, step.column, got, want)
+				}
+			}
+		}
+		if m.typeOf("c") != "" {
+			t.Error("a renamed column is left under its old name")
+		}
+		m.expectRejects()
+	})
+}
+
+func TestShardDDLFarBehind(t *testing.T) {
+	eachMerge(t, "v INT, old INT NOT NULL", func(t *testing.T, m *mergedShards) {
+		m.stop()
+		for n, s := range m.shards { // each goes all the way before the next begins
+			m.insert(n, "1, 2")
+			s.exec("ALTER TABLE %s ADD c INT NOT NULL DEFAULT %d, ADD KEY (c)", s.table, n)
+			m.insert(n, "3, 4, 5")
+			s.exec("ALTER TABLE %s DROP old; ALTER TABLE %[1]s CHANGE v w BIGINT", s.table)
+			m.insert(n, "5000000000, 6")
+		}
+		m.start().wait()
+		m.expectRows("id, w, c")
+		if left := m.typeOf("old") + m.typeOf("v"); left != "" {
+			t.Errorf("the columns are %s", m.target.columnNames("shop.t"))
+		}
+		m.target.expect("SELECT COUNT(*) FROM information_schema.statistics"+aboutTable("shop.t")+"AND column_name = 'c'", "1")
+	})
+}
+
+func TestShardDDLRemovesOnlyItsOwnRows(t *testing.T) {
+	eachMerge(t, "v INT", func(_ *testing.T, m *mergedShards) {
+		for n, s := range m.shards { // more rows than a repair deletes by default
+			s.exec("INSERT INTO %s SELECT %d + n, n FROM %s", s.table, n*10000+100, series(1200))
+		}
+		m.shards[0].exec("TRUNCATE shop_0.t")
+		m.insert(0, "1")
+		m.wait()
+		m.expectRows("id, v")
+
+		for _, drop := range []string{"DROP TABLE shop_2.t", "DROP DATABASE shop_1"} {
+			last := len(m.shards) - 1
+			m.shards[last].exec(drop)
+			m.shards = m.shards[:last]
+			m.insert(0, "2")
+			m.wait()
+			m.expectRows("id, v")
+		}
+	})
+}
