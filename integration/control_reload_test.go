@@ -144,7 +144,6 @@ func TestControlReloadKeepsTheEpochAndSerial(t *testing.T) {
 }
 
 func TestControlReloadKeepsNeighboursRight(t *testing.T) {
-	t.Skip("a door keeps the neighbours that it began with")
 	source, target := pair(t)
 	source.exec(plainTable + "CREATE TABLE shop.u LIKE shop.t; INSERT INTO shop.u VALUES (1, 1)")
 	const other = ", {name: q, from: a, to: t, tables: [shop.u]} "

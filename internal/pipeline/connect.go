@@ -18,24 +18,12 @@ import (
 
 // connect claims the target, finds the server to follow, and returns the
 // checkpoint. leaping says that this is about to be given up.
-func (s *session) connect(ctx context.Context, leaping bool) (saved *change.Checkpoint, err error) {
-	if s.targetServer, err = mysqlconn.Probe(ctx, s.pipeline.To.Endpoint); err != nil {
-		return nil, err
-	}
-	s.target = mysqlconn.OpenWriter(s.pipeline.To.Endpoint, s.targetServer, retl.Connections)
-	target := mysql.New(s.target, s.name, &s.epoch, s.log)
-	s.sink, s.alterer = target, target
-	if err := s.sink.Claim(ctx); err != nil {
-		return nil, err
-	}
-	if saved, err = s.sink.Saved(ctx); err != nil {
-		return nil, err
-	}
-	if err := s.checkRestored(ctx, saved); err != nil {
+func (s *session) connect(ctx context.Context, leaping bool) (*change.Checkpoint, error) {
+	target, saved, err := s.claim(ctx)
+	if err != nil {
 		return nil, err
 	}
 	if saved != nil {
-		s.progress.resuming(saved.Position)
 		if saved, err = s.finishAltering(ctx, *saved, leaping); err != nil {
 			return nil, err
 		}
@@ -45,6 +33,26 @@ func (s *session) connect(ctx context.Context, leaping bool) (saved *change.Chec
 	}
 	target.Creator = mysql.Creator{Source: s.db, Router: s.pipeline.Router}
 	return saved, nil
+}
+
+// claim shuts out all earlier writers of the stream, and reads the checkpoint that they left.
+func (s *session) claim(ctx context.Context) (target *mysql.Sink, saved *change.Checkpoint, err error) {
+	if s.targetServer, err = mysqlconn.Probe(ctx, s.pipeline.To.Endpoint); err != nil {
+		return nil, nil, err
+	}
+	s.target = mysqlconn.OpenWriter(s.pipeline.To.Endpoint, s.targetServer, retl.Connections)
+	target = mysql.New(s.target, s.name, &s.epoch, s.log)
+	s.sink, s.alterer = target, target
+	if err := target.Claim(ctx); err != nil {
+		return nil, nil, err
+	}
+	if saved, err = target.Saved(ctx); err != nil {
+		return nil, nil, err
+	}
+	if saved != nil {
+		s.progress.resuming(saved.Position)
+	}
+	return target, saved, s.checkRestored(ctx, saved)
 }
 
 // finishAltering completes a schema change that was cut short, and returns the checkpoint after that.

@@ -7,9 +7,7 @@ import (
 	"time"
 
 	"github.com/freedoor/freedoor/internal/job"
-	"github.com/freedoor/freedoor/internal/mysqlconn"
 	"github.com/freedoor/freedoor/internal/sink"
-	"github.com/freedoor/freedoor/internal/sink/mysql"
 )
 
 // ErrPaused is why a paused pipeline does nothing that it is asked to.
@@ -76,7 +74,8 @@ func (s *session) park(ctx context.Context) error {
 	defer s.progress.parked(nil)
 	for {
 		var again <-chan time.Time
-		err := s.shutOut(ctx)
+		_, _, err := s.claim(ctx)
+		s.disconnect()
 		if errors.Is(err, sink.ErrFenced) || ctx.Err() != nil {
 			return errors.Join(err, ctx.Err())
 		} else if err != nil {
@@ -90,25 +89,4 @@ func (s *session) park(ctx context.Context) error {
 			return ctx.Err()
 		}
 	}
-}
-
-// shutOut claims the target and reads the position, without the source.
-func (s *session) shutOut(ctx context.Context) error {
-	server, err := mysqlconn.Probe(ctx, s.pipeline.To.Endpoint)
-	if err != nil {
-		return err
-	}
-	db := mysqlconn.OpenWriter(s.pipeline.To.Endpoint, server, 1)
-	defer db.Close()
-	target := mysql.New(db, s.name, &s.epoch, s.log)
-	if err := target.Claim(ctx); err != nil {
-		return err
-	}
-	saved, err := target.Saved(ctx)
-	if err != nil || saved == nil {
-		return err
-	}
-	s.progress.resuming(saved.Position)
-	// A pause is when a target is restored, and only the serial tells of that.
-	return s.checkRestored(ctx, saved)
 }

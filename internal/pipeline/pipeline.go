@@ -47,7 +47,6 @@ func newPipeline(set *Set, c config.Pipeline, old *Pipeline) *Pipeline {
 func (p *Pipeline) start(ctx context.Context) {
 	ctx, p.cancel = context.WithCancel(ctx)
 	for _, s := range p.streams {
-		s.neighbours = s.presentNeighbours()
 		p.running.Go(func() { s.run(ctx) })
 	}
 }

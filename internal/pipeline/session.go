@@ -53,7 +53,7 @@ func (s *session) run(ctx context.Context) error {
 	}
 	s.door = retl.New(retl.Config{
 		Source: s.db, ReadOnly: s.source.ReadOnly, Marks: marks, Store: s.store, Sink: s.sink, Judge: s.judge, Log: s.log,
-		DeleteAlways: s.pipeline.DoorDeleteAlways, Neighbours: s.presentNeighbours, Peers: s.pipeline.doors,
+		DeleteAlways: s.pipeline.DoorDeleteAlways, Neighbours: s.neighbours, Peers: s.pipeline.doors,
 	})
 	if err := s.define(ctx, follower.Tables()); err != nil {
 		return err

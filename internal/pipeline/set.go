@@ -119,8 +119,8 @@ func (set *Set) Close() {
 	}
 }
 
-// presentNeighbours returns the routers of the source's other pipelines.
-func (s *Stream) presentNeighbours() (routers []*route.Router) {
+// neighbours returns the routers of the source's other pipelines.
+func (s *Stream) neighbours() (routers []*route.Router) {
 	for _, other := range s.pipeline.set.All() {
 		if !strings.EqualFold(other.Name, s.name.Pipeline) &&
 			slices.ContainsFunc(other.From, func(from config.Source) bool { return from.Endpoint.Addr == s.source.Endpoint.Addr }) {

@@ -10,7 +10,6 @@ import (
 	"github.com/freedoor/freedoor/internal/change"
 	"github.com/freedoor/freedoor/internal/config"
 	"github.com/freedoor/freedoor/internal/fault"
-	"github.com/freedoor/freedoor/internal/route"
 	"github.com/freedoor/freedoor/internal/sink"
 	"github.com/freedoor/freedoor/internal/state"
 )
@@ -27,11 +26,8 @@ type Stream struct {
 	name     change.Stream
 	pipeline *Pipeline
 	source   config.Source
-	// neighbours are the other pipelines of this source.
-	neighbours []*route.Router
-
-	store *state.Stream
-	log   *slog.Logger
+	store    *state.Stream
+	log      *slog.Logger
 
 	progress progress
 	leaps    leaps
