@@ -179,3 +179,38 @@ func TestDDLThatDoesNotConcernUsNeverStopsUs(t *testing.T) {
 		})
 	}
 }
+
+func TestDDLDropsOnlyWhatTheSourceHad(t *testing.T) {
+	source, target := pair(t)
+	source.exec(plainTable)
+	target.exec("CREATE DATABASE shop; CREATE TABLE shop.summary (id INT)")
+	s := followLeast(t, source, target, "shop.*")
+	source.exec("DROP TABLE IF EXISTS shop.summary, shop.t")
+	s.wait()
+	target.expectTables("shop", "summary")
+}
+
+func TestDDLRetiresATableUnderAShadowsName(t *testing.T) {
+	source, target := pair(t)
+	source.exec(plainTable + "CREATE TABLE shop.u LIKE shop.t")
+	s := followLeast(t, source, target, "shop.*")
+	source.exec(`USE shop; INSERT INTO t VALUES (1, 1); INSERT INTO u VALUES (1, 1);
+		RENAME TABLE t TO _t_old; CREATE TABLE t LIKE _t_old; INSERT INTO t VALUES (2, 2); DROP TABLE _t_old;
+		RENAME TABLE u TO _u_old; DROP TABLE _u_old`)
+	s.wait()
+	target.expectTables("shop", "t")
+	expectCopy(t, source, target, "shop.t", "shop.t")
+}
+
+func TestDDLThatRenumbersRowZeroIsRepaired(t *testing.T) {
+	source, target := pair(t)
+	source.exec(plainTable + "CREATE TABLE shop.u LIKE shop.t")
+	s := followLeast(t, source, target, "shop.*")
+	source.exec("USE shop; INSERT INTO u VALUES (1, 1); ALTER TABLE u MODIFY id INT AUTO_INCREMENT")
+	s.wait()
+	s.expectNoJob()
+	source.exec("USE shop; INSERT INTO t VALUES (0, 0), (5, 5); ALTER TABLE t MODIFY id INT AUTO_INCREMENT")
+	s.wait()
+	source.expect("SELECT COUNT(*) FROM shop.t WHERE id = 0", "0")
+	expectCopy(t, source, target, "shop.t", "shop.t")
+}

@@ -117,7 +117,7 @@ func TestOldEventsAreDecodedByTheirOwnDefinition(t *testing.T) {
 	source, target := pair(t)
 	source.exec("CREATE DATABASE shop; CREATE TABLE shop.t (id INT PRIMARY KEY, a INT, b INT UNSIGNED)")
 	target.exec("CREATE DATABASE shop; CREATE TABLE shop.t (id INT PRIMARY KEY, a BIGINT, b BIGINT, c VARCHAR(9))")
-	s := follow(t, source, target, "shop.*", "--except", "shop._*")
+	s := follow(t, source, target, "shop.*", "--ddl", "ignore")
 	s.stop()
 	source.exec(`USE shop; INSERT INTO t VALUES (1, -1, 4000000000);
 		ALTER TABLE t MODIFY b INT UNSIGNED AFTER id; INSERT INTO t VALUES (2, 4000000000, -2);

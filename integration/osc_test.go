@@ -76,7 +76,8 @@ func TestOSCThatBeganBeforeTheFirstStart(t *testing.T) {
 	markRows(s, target)
 	source.exec("USE shop;" + cutOvers["atomic"][1] + ghostEnd)
 	s.wait()
-	expectAlteredInPlace(t, source, target)
+	target.expect("SELECT SUM(own) FROM shop.t", "100")
+	expectEqual(t, source, target, "shop.t") // but for defaults and indexes, which only the ALTER told of
 }
 
 func TestOSCThatIsAbandonedChangesNothing(t *testing.T) {

@@ -153,3 +153,81 @@ func TestShardDDLRemovesOnlyItsOwnRows(t *testing.T) {
 		}
 	})
 }
+
+func TestShardDDLToATypeThatHoldsOtherValues(t *testing.T) {
+	const columns = "p DECIMAL(10,2), n INT, e ENUM('a', 'b'), at DATETIME, day DATE, f FLOAT"
+	const alter = "MODIFY p DECIMAL(10,4), MODIFY n INT UNSIGNED, MODIFY e ENUM('b', 'c'), MODIFY at DATE, MODIFY day DATETIME, MODIFY f DECIMAL(20,10)"
+	const values = "p * 1e0, n, e, CAST(at AS DATETIME), CAST(day AS DATETIME)"
+	eachMerge(t, columns, func(_ *testing.T, m *mergedShards) {
+		m.insert(2, "12345678.12, -1, 'a', '2024-01-05 10:20:30', '2024-01-05', 0.5")
+		m.wait()
+		m.shards[0].exec("ALTER TABLE shop_0.t " + alter)
+		m.insert(0, "1.2345, 4000000000, 'c', '2024-01-06', '2024-01-06 10:20:30', 1234567.123456789")
+		m.wait()
+		m.expectRows("id, " + values)
+
+		m.shards[2].exec("UPDATE shop_2.t SET p = 1, n = 1, e = 'b'")
+		for _, s := range m.shards[1:] {
+			s.exec("ALTER TABLE %s %s", s.table, alter)
+			m.wait()
+		}
+		m.expectRows("id, f, " + values) // no type holds f's of both kinds
+	})
+}
+
+func TestShardDDLRenamesTheKeyWithTheLast(t *testing.T) {
+	eachMerge(t, "v INT", func(t *testing.T, m *mergedShards) {
+		for n := range m.shards {
+			m.insert(n, "1")
+		}
+		for _, s := range m.shards {
+			m.wait()
+			s.exec("ALTER TABLE %s CHANGE id order_id INT", s.table)
+		}
+		m.wait()
+		m.insert(0, "2")
+		m.wait()
+		if m.expectRows("order_id, v"); m.typeOf("id") != "" {
+			t.Error("the key is left under its old name")
+		}
+	})
+}
+
+func TestShardDDLWhileAResyncRuns(t *testing.T) {
+	source, target := pair(t)
+	source.exec("CREATE DATABASE shop_0; CREATE TABLE shop_0.t_0 (id INT PRIMARY KEY, a INT); CREATE TABLE shop_0.t_1 LIKE shop_0.t_0")
+	s := configuredLeast(t, "{match: shop_0.t_*, into: shop.t}", target, source).start()
+	source.exec("USE shop_0; INSERT INTO t_0 SELECT 2 * n, n FROM %s; INSERT INTO t_1 SELECT id + 1, a FROM t_0", series(300))
+	s.wait()
+	source.exec("ALTER TABLE shop_0.t_0 CHANGE a b INT")
+	s.wait()
+	id := decoded[jobStatus](t, s.call("POST", "/v1/verifications", `{"tables": ["shop_0.t_0"], "max_rows_per_second": 100}`), 202).ID
+	s.until(id, "is under way", func(j jobStatus) bool { return j.RowsDone > 0 })
+	source.exec("ALTER TABLE shop_0.t_1 CHANGE a b INT")
+	s.must("jobs", "pace", fmt.Sprint(id), "--max-rows-per-second", "0")
+	s.finished(id)
+	s.wait()
+	target.expect("SELECT COUNT(b) FROM shop.t", "600")
+}
+
+func TestShardDDLLeavesAMergedTableUnpartitioned(t *testing.T) {
+	source, target := pair(t)
+	source.exec("CREATE DATABASE shop_0; CREATE TABLE shop_0.t (id INT PRIMARY KEY) COMMENT 'kept' PARTITION BY RANGE (id) (PARTITION p0 VALUES LESS THAN (10))")
+	s := configuredLeast(t, "{match: shop_*.t, into: shop.t}", target, source).start()
+	source.exec("ALTER TABLE shop_0.t ADD PARTITION (PARTITION p1 VALUES LESS THAN (20)); INSERT INTO shop_0.t VALUES (15)")
+	s.wait()
+	target.expect("SELECT id, table_comment FROM shop.t, information_schema.tables"+aboutTable("shop.t"), "15 kept")
+}
+
+func TestShardDDLReplacesAShardByItsSiblingsLike(t *testing.T) {
+	source, target := pair(t)
+	source.exec("CREATE DATABASE shop_0; CREATE TABLE shop_0.t_0 (id INT PRIMARY KEY); CREATE TABLE shop_0.t_1 LIKE shop_0.t_0")
+	s := configuredLeast(t, "{match: shop_0.t_*, into: shop.t}", target, source).start()
+	replace := "DROP TABLE t_1; CREATE"
+	if source.MariaDB() {
+		replace = "CREATE OR REPLACE"
+	}
+	source.exec("USE shop_0; INSERT INTO t_0 VALUES (1); INSERT INTO t_1 VALUES (2); %s TABLE t_1 LIKE t_0", replace)
+	s.wait()
+	target.expect("SELECT id FROM shop.t", "1")
+}

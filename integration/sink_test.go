@@ -81,7 +81,7 @@ func TestARowThatDoesNotFitStopsThePipelineUntilItIsCured(t *testing.T) {
 func TestAColumnThatTheTargetLacksStopsThePipelineWithItsSQL(t *testing.T) {
 	source, target := pair(t)
 	source.exec(plainTable)
-	s := follow(t, source, target, "shop.*")
+	s := follow(t, source, target, "shop.*", "--ddl", "ignore")
 	source.exec("INSERT INTO shop.t VALUES (1, 1); ALTER TABLE shop.t ADD price DECIMAL(6, 2); INSERT INTO shop.t VALUES (2, 2, 1.5)")
 	const cure = "ALTER TABLE `shop`.`t` ADD `price` decimal(6,2) NULL"
 	s.stopsWith(cure)

@@ -41,6 +41,9 @@ func (h *history) edits(s ddl.Statement) (edits []Edit) {
 			names = append(names, d.Name)
 		}
 	}
+	if s.Kind != ddl.AlterTable && s.Kind != ddl.Truncate {
+		edits = h.retiredEdits(names, s.Kind == ddl.CreateTable)
+	}
 	for _, name := range slices.DeleteFunc(slices.Clone(names), h.ignores) {
 		old, named := h.known(name), &change.Table{Name: name}
 		switch {
@@ -50,6 +53,7 @@ func (h *history) edits(s ddl.Statement) (edits []Edit) {
 			edits = append(edits, Edit{Old: old, New: named, Clauses: s.Clauses(), Unlogged: s.RemovesRows})
 		case s.Kind == ddl.AlterTable: // the other side of a partition
 			edits = append(edits, Edit{Old: old, New: named, Unlogged: true})
+		case h.tables[name] == nil: // a DROP IF EXISTS must not take a table of the target's own
 		case s.Kind != ddl.CreateTable || s.RemovesRows:
 			edits = append(edits, Edit{Old: old})
 		}
@@ -59,6 +63,23 @@ func (h *history) edits(s ddl.Statement) (edits []Edit) {
 				created.Like = h.tables[s.Like()]
 			}
 			edits = append(edits, created)
+		}
+	}
+	return edits
+}
+
+// retiredEdits drops the tables that made way for a shadow which now will not
+// come: they are dropped under their new name, or their old one is created anew.
+func (h *history) retiredEdits(names []change.TableName, created bool) (edits []Edit) {
+	for aside, table := range h.tables {
+		name, retired := route.Retired(aside)
+		if !retired || !h.ignores(aside) || h.ignores(name) || h.tables[name] != nil {
+			continue
+		}
+		if created && slices.Contains(names, name) || !created && slices.Contains(names, aside) {
+			old := *table
+			old.Name = name
+			edits = append(edits, Edit{Old: &old})
 		}
 	}
 	return edits
@@ -84,7 +105,7 @@ func (h *history) renameEdits(s ddl.Statement) (edits []Edit) {
 			continue
 		}
 		// One that makes way for its shadow in a statement of its own is kept for that.
-		if _, retires := route.Shadowed(ends[name]); leaves && (!retires || origin != none) {
+		if _, retires := route.Retired(ends[name]); leaves && (!retires || origin != none) {
 			edits = append(edits, Edit{Old: h.known(name)})
 		}
 		if origin != none {

@@ -180,7 +180,7 @@ func (s *session) resync(ctx context.Context, resync job.Resync, d sink.Doubt) e
 	if resync.Into = d.Into.String(); d.Extra {
 		maxDeletes = job.AnyDeletes
 	}
-	if d.Merges && (!d.SharesKeys() || !d.Extra) {
+	if d.Merges && !d.AllShards && (!d.SharesKeys() || !d.Extra) {
 		resync.Shard = d.Shard
 	}
 	return s.store.Resync(ctx, resync, maxDeletes)

@@ -2,6 +2,7 @@ package route
 
 import (
 	"regexp"
+	"strings"
 
 	"github.com/freedoor/freedoor/internal/change"
 )
@@ -18,6 +19,14 @@ func Shadowed(name change.TableName) (change.TableName, bool) {
 		return name, false
 	}
 	return change.TableName{Schema: name.Schema, Name: parts[1]}, true
+}
+
+// Retired is Shadowed for the name that the original gets when it makes way.
+func Retired(name change.TableName) (change.TableName, bool) {
+	if !strings.HasSuffix(name.Name, "_old") && !strings.HasSuffix(name.Name, "_del") {
+		return name, false
+	}
+	return Shadowed(name)
 }
 
 // admits keeps a wildcard from matching a shadow table.

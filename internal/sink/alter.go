@@ -52,4 +52,6 @@ type Doubt struct {
 	Mapping
 	// Extra says that some may be gone from the source.
 	Extra bool
+	// AllShards says that those of its siblings may need one too.
+	AllShards bool
 }

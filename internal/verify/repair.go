@@ -79,12 +79,12 @@ func (v *Verifier) mend(ctx context.Context, c *catalog, mends []state.Mend) err
 	}
 	for s, tried := range keys {
 		u, err := c.unit(s)
-		if err != nil {
-			return err
+		var left []finding
+		if err == nil {
+			left, err = u.confirm(ctx, map[*shard][]change.Key{s: tried}, nil)
 		}
-		left, err := u.confirm(ctx, map[*shard][]change.Key{s: tried}, nil)
 		if err != nil {
-			return s.Door.Blame(ctx, s.Source, err, "correct the table")
+			return c.blame(ctx, s, err, "correct the table")
 		}
 		differs := map[change.Key]bool{}
 		for _, f := range left {

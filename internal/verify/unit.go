@@ -11,6 +11,7 @@ import (
 	"github.com/freedoor/freedoor/internal/fault"
 	"github.com/freedoor/freedoor/internal/job"
 	"github.com/freedoor/freedoor/internal/lookup"
+	"github.com/freedoor/freedoor/internal/mysqlconn"
 	"github.com/freedoor/freedoor/internal/pipeline"
 	"github.com/freedoor/freedoor/internal/sink"
 	"github.com/freedoor/freedoor/internal/sink/mysql"
@@ -98,6 +99,26 @@ func (v *Verifier) loadCatalog(ctx context.Context) (*catalog, error) {
 	var err error
 	c.targets, err = mysql.LoadTargets(ctx, c.db, mappings)
 	return c, err
+}
+
+// blame lets an error fail the job only if no shard of the table has changed since the catalog was loaded.
+func (c *catalog) blame(ctx context.Context, of *shard, err error, cure string) error {
+	if !fault.Is(err) && !mysqlconn.Refused(err) {
+		return err
+	}
+	flushed := map[*retl.Door]bool{}
+	for _, s := range c.byTarget[of.Into] {
+		if !flushed[s.Door] {
+			if err := s.Door.Flush(ctx); err != nil {
+				return err
+			}
+			flushed[s.Door] = true
+		}
+		if now, _ := s.Door.Table(s.Source.Name); now.Source != s.Source {
+			return retl.ErrRedefined
+		}
+	}
+	return of.Door.Blame(ctx, of.Source, err, cure)
 }
 
 // unit returns the unit that a shard of the job belongs to.

@@ -44,7 +44,7 @@ func (v *Verifier) Find(ctx context.Context) error {
 			t.State, t.Note = job.Done, job.NoteDropped
 			err = v.Store.SaveStep(ctx, v.Job.ID, state.Step{Tables: []*job.Table{t}})
 		default:
-			err = s.Door.Blame(ctx, s.Source, v.walk(ctx, c, s), "correct where, or the table")
+			err = c.blame(ctx, s, v.walk(ctx, c, s), "correct where, or the table")
 		}
 		if err != nil {
 			return err

@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"github.com/freedoor/freedoor/internal/change"
+	"github.com/freedoor/freedoor/internal/ddl"
+	"github.com/freedoor/freedoor/internal/mysqlconn"
 	"github.com/freedoor/freedoor/internal/route"
 	"github.com/freedoor/freedoor/internal/sink"
 )
@@ -18,20 +20,30 @@ func (s *Sink) Alter(ctx context.Context, a sink.Alteration, referee sink.Refere
 		return err
 	}
 	defer w.unlock()
-	var mappings []sink.Mapping
+	var edited, models []sink.Mapping
 	for _, e := range a.Edits {
-		for _, m := range []*sink.Mapping{e.Old, e.New, e.Like} {
+		for _, m := range []*sink.Mapping{e.Old, e.New} {
 			if m != nil {
-				mappings = append(mappings, *m)
+				edited = append(edited, *m)
 			}
+		}
+		if e.Like != nil {
+			models = append(models, *e.Like)
 		}
 	}
 	p := planner{router: s.Creator.Router, oldSyntax: s.server.Version() < 80000 || s.server.MariaDB() && s.server.Version() < 100502}
-	if p.targets, err = LoadTargets(ctx, s.db, mappings); err != nil {
+	if p.targets, err = LoadTargets(ctx, s.db, slices.Concat(edited, models)); err != nil {
 		return err
 	}
-	if p.siblings, err = s.siblings(ctx, mappings); err != nil {
+	if p.siblings, err = s.siblings(ctx, edited); err != nil {
 		return err
+	}
+	for _, e := range a.Edits {
+		if renumbered, err := s.renumbers(ctx, e); err != nil {
+			return err
+		} else if renumbered {
+			p.doubt(e.New, true)
+		}
 	}
 	p.plan(a.Edits)
 	var statements []string
@@ -50,6 +62,19 @@ func (s *Sink) Alter(ctx context.Context, a sink.Alteration, referee sink.Refere
 	return w.run(ctx, &journal{Steps: p.steps, Lax: a.Lax, Then: a.Then})
 }
 
+// renumbers reports whether an edit makes AUTO_INCREMENT of a column that holds a 0, which the source then replaces.
+func (s *Sink) renumbers(ctx context.Context, e sink.Edit) (found bool, err error) {
+	i := slices.IndexFunc(e.Clauses, func(c ddl.Clause) bool { return c.Op == ddl.ChangeColumn && c.AutoIncrement })
+	if i < 0 || e.Old == nil || e.New == nil {
+		return false, nil
+	}
+	err = s.db.GetContext(ctx, &found, fmt.Sprintf("SELECT EXISTS (SELECT 1 FROM %s WHERE %s = 0)", e.Old.Into.Quoted(), change.QuoteName(e.Clauses[i].Old)))
+	if mysqlconn.Refused(err) { // the target has no such column
+		return false, nil
+	}
+	return found, err
+}
+
 // planner turns edits into steps, without a connection.
 type planner struct {
 	router *route.Router
@@ -66,7 +91,7 @@ type planner struct {
 
 func (p *planner) add(m *sink.Mapping, n need, format string, args ...any) {
 	s := step{SQL: fmt.Sprintf(format, args...), Table: m.Source.Name.String(), Need: n}
-	if !m.Merges {
+	if len(p.siblings[m.Into]) == 0 {
 		s.Watch = m.Into
 	}
 	p.steps = append(p.steps, s)
@@ -160,7 +185,7 @@ func (p *planner) edit(e sink.Edit) {
 	default:
 		r := reshaper{planner: p, Edit: e, target: target, others: p.siblings[e.New.Into]}
 		if r.reshape(); e.Unlogged || r.differs && !created {
-			p.doubt(e.New, e.Unlogged || r.rekeyed)
+			p.doubts = append(p.doubts, sink.Doubt{Mapping: *e.New, Extra: e.Unlogged || r.rekeyed, AllShards: r.othersDiffer})
 		}
 	}
 }

@@ -42,6 +42,9 @@ func rewrite(shown string, m sink.Mapping, router *route.Router) string {
 		at := slices.IndexFunc(lines, func(line string) bool { return line[0] != '`' })
 		lines = slices.Insert(lines, at, shardColumnSQL(m))
 	}
+	if m.Merges { // one shard's partitions have no room for the others' rows
+		options, _, _ = strings.Cut(options, "\n")
+	}
 	// Only InnoDB commits rows and position together. A collation is always
 	// named, because a character set's default differs between versions.
 	options = engineOption.ReplaceAllString(localOptions.ReplaceAllString(options, ""), "ENGINE=InnoDB")

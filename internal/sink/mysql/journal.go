@@ -34,7 +34,7 @@ type step struct {
 	Table string `json:"table"`
 	Need  need   `json:"need"`
 	// Watch is the table whose definition shows whether the step has run. A step
-	// on a merged table has none, since other streams alter that too, and is run again.
+	// on a table of several shards has none, since other streams alter that too, and is run again.
 	Watch change.TableName `json:"watch"`
 	// Else takes its place if it is refused.
 	Else []step `json:"else,omitempty"`

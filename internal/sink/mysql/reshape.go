@@ -24,8 +24,8 @@ type reshaper struct {
 	// renamed maps a column of target, in lower case, to its new name.
 	renamed map[string]string
 	// differs says that the target's rows may not come out as the source's did,
-	// and rekeyed that their keys may not.
-	differs, rekeyed bool
+	// rekeyed that their keys may not, and othersDiffer that the other shards' may not.
+	differs, rekeyed, othersDiffer bool
 }
 
 func (r *reshaper) reshape() {
@@ -49,6 +49,7 @@ func (r *reshaper) reshape() {
 	}
 	for i, c := range table.Columns {
 		switch origin := origins[i]; {
+		case origin != nil && r.keyAwaitsOthers(origin, c.Name):
 		case origin == nil || !r.inPlace(origin, c.Name):
 			r.differs = r.differs || origin != nil
 			r.addColumn(i, clauses[i], origins)
@@ -106,7 +107,16 @@ func (r *reshaper) inPlace(origin *change.Column, name string) bool {
 		return r.target.ColumnIndex(name) >= 0
 	}
 	taken := r.target.ColumnIndex(name) >= 0 && r.old.ColumnIndex(name) < 0
-	return r.target.ColumnIndex(origin.Name) >= 0 && !taken && len(r.others) == 0
+	return r.target.ColumnIndex(origin.Name) >= 0 && !taken && (len(r.others) == 0 || r.inKey(origin) && !r.keyAwaitsOthers(origin, name))
+}
+
+// keyAwaitsOthers reports whether a column of the key is renamed by a shard that is not the last. No key can be under both names.
+func (r *reshaper) keyAwaitsOthers(origin *change.Column, name string) bool {
+	return !strings.EqualFold(origin.Name, name) && r.inKey(origin) && len(r.othersColumns(origin.Name)) > 0
+}
+
+func (r *reshaper) inKey(c *change.Column) bool {
+	return slices.Contains(r.target.Key, r.target.ColumnIndex(c.Name))
 }
 
 // drop keeps a column that another shard still has, and lets this one's rows do without it.
@@ -169,18 +179,22 @@ func (r *reshaper) changeColumn(i int, origin change.Column, clause *ddl.Clause)
 // whether it has the source's type. A type that a DBA chose stays while it holds
 // the values. A merged table widens with the first shard, and narrows after the last.
 func (r *reshaper) fit(have, origin, c change.Column, restated bool) (want change.Column, retyped bool) {
-	others := r.othersColumns(c.Name)
-	agreed := !slices.ContainsFunc(others, func(other change.Column) bool { return !sameType(other, c) })
-	keep := holds(have, c) && (!restated || !sameType(have, origin) && !sameType(have, c)) ||
-		!agreed && !holds(c, have) && have.Kind() == c.Kind()
-	if want = c; keep {
+	agreed := !slices.ContainsFunc(r.othersColumns(c.Name), func(other change.Column) bool { return !sameType(other, c) })
+	switch {
+	case holds(have, c) && (!restated || !sameType(have, origin) && !sameType(have, c)):
 		want = have
-		want.Name = c.Name
-	} else if have.Collation != "" && c.Collation != "" && c.Collation == origin.Collation {
-		want.Charset, want.Collation = have.Charset, have.Collation
+	case !agreed && !holds(c, have):
+		want = meeting(have, c)
+	default:
+		want, retyped = c, true
+		if have.Collation != "" && c.Collation != "" && c.Collation == origin.Collation {
+			want.Charset, want.Collation = have.Charset, have.Collation
+		}
+		// The shards that went before had to make do with the old type.
+		r.othersDiffer = r.othersDiffer || len(r.others) > 0 && !holds(c, have) && !holds(have, c)
 	}
-	want.Nullable = c.Nullable || have.Nullable && (len(r.others) > 0 || !origin.Nullable)
-	return want, !keep
+	want.Name, want.Nullable = c.Name, c.Nullable || have.Nullable && (len(r.others) > 0 || !origin.Nullable)
+	return want, retyped
 }
 
 func (r *reshaper) othersColumns(name string) (columns []change.Column) {

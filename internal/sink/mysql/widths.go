@@ -1,0 +1,83 @@
+package mysql
+
+import (
+	"slices"
+
+	"github.com/freedoor/freedoor/internal/change"
+)
+
+// This file compares what column types can hold.
+
+func sameType(a, b change.Column) bool { return typeSQL(a) == typeSQL(b) && a.Collation == b.Collation }
+
+// sizeBits are the bits of an integer, and of the length of long text or bytes.
+var sizeBits = map[string]int{
+	"tinyint": 8, "smallint": 16, "mediumint": 24, "int": 32, "bigint": 64,
+	"tinytext": 8, "text": 16, "mediumtext": 24, "longtext": 32, "tinyblob": 8, "blob": 16, "mediumblob": 24, "longblob": 32,
+}
+
+// holds reports whether a column keeps every value of another as it is, NULL aside.
+func holds(to, from change.Column) bool {
+	if to.Kind() != from.Kind() || to.Charset != from.Charset && to.Charset != "utf8mb4" {
+		return false
+	}
+	switch to.Kind() {
+	case change.Int:
+		return sizeBits[to.Type] >= sizeBits[from.Type] && to.Unsigned == from.Unsigned || sizeBits[to.Type] > sizeBits[from.Type] && from.Unsigned
+	case change.Decimal:
+		return to.Scale >= from.Scale && to.Length-to.Scale >= from.Length-from.Scale && (!to.Unsigned || from.Unsigned)
+	case change.Float:
+		return to.Type == "double" || from.Type == "float"
+	case change.Enum, change.Set:
+		return !slices.ContainsFunc(from.Labels, func(label string) bool { return !slices.Contains(to.Labels, label) })
+	case change.Text, change.Binary:
+		return holdsString(to, from)
+	default:
+		return to.Length >= from.Length && to.Scale >= from.Scale
+	}
+}
+
+func holdsString(to, from change.Column) bool {
+	const widestCharacter = 4
+	switch long := sizeBits[to.Type]; {
+	case long > 0 && sizeBits[from.Type] > 0:
+		return long > sizeBits[from.Type] || long == sizeBits[from.Type] && to.Charset == from.Charset
+	case from.Length == 0:
+		return to.Type == from.Type
+	case long > 0:
+		return from.Length*widestCharacter < 1<<long
+	case to.Type == "binary": // which pads
+		return from.Type == to.Type && to.Length == from.Length
+	default: // CHAR drops trailing spaces
+		return to.Length >= from.Length && (to.Type != "char" || from.Type == "char")
+	}
+}
+
+// meeting returns a type for the time in which some shards have one type and some
+// another. It never loses a value of have, and holds those of next if it can.
+func meeting(have, next change.Column) change.Column {
+	const mostDigits = 65
+	a, b := asDecimal(have), asDecimal(next)
+	switch {
+	case holds(have, next):
+	case a.Kind() == change.Decimal && b.Kind() == change.Decimal:
+		scale := max(a.Scale, b.Scale)
+		if length := max(a.Length-a.Scale, b.Length-b.Scale) + scale; length <= mostDigits {
+			return change.Column{Type: "decimal", Length: length, Scale: scale}
+		}
+	case have.Labels != nil && have.Type == next.Type:
+		have.Labels = slices.Concat(have.Labels, slices.DeleteFunc(slices.Clone(next.Labels), func(label string) bool { return slices.Contains(have.Labels, label) }))
+	case have.Kind() == change.Date && next.Kind() == change.DateTime,
+		next.Kind() == change.Text && have.Kind() != change.Text && have.Kind() != change.Binary:
+		return next
+	}
+	return have
+}
+
+// asDecimal returns the DECIMAL that holds an integer type, and any other type as it is.
+func asDecimal(c change.Column) change.Column {
+	if c.Kind() != change.Int {
+		return c
+	}
+	return change.Column{Type: "decimal", Length: sizeBits[c.Type]*3/10 + 1}
+}
