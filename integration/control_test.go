@@ -221,3 +221,15 @@ func TestControlARecoveryWaitsForAResume(t *testing.T) {
 	}
 	expectEqual(t, source, target, "shop.t")
 }
+
+func TestControlAWrongPlaceGivesUpNoSchemaChange(t *testing.T) {
+	source, target := pair(t)
+	source.exec(plainTable + "CREATE TABLE shop.u LIKE shop.t")
+	s := followLeast(t, source, target, "shop.*")
+	target.exec("CREATE TABLE shop.u2 (id INT)")
+	source.exec("RENAME TABLE shop.t TO shop.t2, shop.u TO shop.u2")
+	s.stopsWith("already exists")
+	s.refused([]string{"position", "nosuch.000001:4"}, "stays as it was")
+	s.stopsWith("already exists")
+	s.expectRejects()
+}

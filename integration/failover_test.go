@@ -119,3 +119,31 @@ func TestFailoverWithoutGTIDsStops(t *testing.T) {
 	s.stopsWith()
 	target.expect("SELECT COUNT(*) FROM shop.t", "0")
 }
+
+func TestFailoverOfTheTargetBehindOneAddress(t *testing.T) {
+	source, r := sharedServer(t, "source"), replicate(t, retlGrants+fmt.Sprintf(copyGrant, "shop"), false)
+	source.exec(plainTable + "INSERT INTO shop.t VALUES (1, 1)")
+	address := newMovingAddress(t, r.primary)
+	s := newService(t)
+	s.args = []string{"--source", source.URL(), "--target", syncURL(address.Addr().String()), "--listen", s.address, "--tables", "shop.*"}
+	s.start().must("verify", "shop.t", "--repair")
+	r.switchOver()
+	address.to.Store(r.replica)
+	source.exec("INSERT INTO shop.t VALUES (2, 2)")
+	s.must("wait", "--timeout", "1m")
+	s.verify(0, "shop.t")
+	expectEqual(t, source, r.replica, "shop.t")
+}
+
+func TestFailoverNeverWritesToADemotedPrimary(t *testing.T) {
+	r, _, s := followPrimary(t, "GRANT ALL ON *.* TO sync", false)
+	s.wait()
+	s.kill()
+	r.primary.exec("SET GLOBAL read_only = ON")
+	file, offset := r.primary.position()
+	s.launch().await("/healthz").refused([]string{"wait", "--timeout", "2s"})
+	mentions(t, s.status().Error, "read-only")
+	if nowFile, nowOffset := r.primary.position(); nowFile != file || nowOffset != offset {
+		t.Errorf("its binlog went from %s:%s to %s:%s", file, offset, nowFile, nowOffset)
+	}
+}

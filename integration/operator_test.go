@@ -35,7 +35,7 @@ func TestDoctorsGrantsAreEnough(t *testing.T) {
 		}
 	}
 	source.expect("SHOW DATABASES LIKE 'retl'", "")
-	mentions(t, s.must(doctor...), "its binlog can be followed", "1 tables of source source have a primary key")
+	mentions(t, s.must(doctor...), "its binlog can be followed", "1 tables of source source have a key")
 
 	s.start()
 	source.exec("INSERT INTO shop.t VALUES (2, 2)")

@@ -70,3 +70,19 @@ func TestReadOnlyNeedsGTIDs(t *testing.T) {
 	source.exec(plainTable)
 	withSource(t, fmt.Sprintf("url: %q, read_only: true", source.URL()), sharedServer(t, "target")).refusesToRun("read_only", "GTID", "Cure: ")
 }
+
+func TestReadOnlyWaitTimesOutWhileTheTargetIsBlocked(t *testing.T) {
+	source, target := pair(t)
+	source.exec("CREATE DATABASE shop; CREATE TABLE shop.t (id INT PRIMARY KEY, pad TEXT)")
+	s := withSource(t, fmt.Sprintf("url: %q, read_only: true", source.URL()), target).start()
+	dba := target.session()
+	defer dba.end()
+	dba.exec("LOCK TABLES shop.t WRITE")
+	source.exec("INSERT INTO shop.t SELECT n, REPEAT('x', 10000) FROM %s", series(2000))
+	for range 2 { // by the second, the follower has filled the queue
+		s.refused([]string{"wait", "--timeout", "1s"}, "has not caught up")
+	}
+	dba.exec("UNLOCK TABLES")
+	s.wait()
+	expectEqual(t, source, target, "shop.t")
+}

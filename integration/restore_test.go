@@ -59,3 +59,28 @@ func TestRestoredTargetIsReplayedTo(t *testing.T) {
 		})
 	}
 }
+
+func TestANewTargetKeepsItsOwnRows(t *testing.T) {
+	source, target := pair(t)
+	source.exec(plainTable)
+	s := followLeast(t, source, target, "shop.*", "--state", sharedServer(t, "second").URL())
+	source.exec("INSERT INTO shop.t VALUES (0, 0)")
+	s.wait()
+	s.stop()
+	target.exec("DROP DATABASE retl; TRUNCATE shop.t; INSERT INTO shop.t SELECT n, n FROM %s", series(5))
+	s.start().wait()
+	s.expectReject("target_restored", "no position")
+	target.expect("SELECT id FROM shop.t", "0, 1, 2, 3, 4, 5")
+}
+
+func TestAPauseOutlastsTheDumpThatItGuards(t *testing.T) {
+	source, target := pair(t)
+	source.exec(plainTable)
+	s := configured(t, "pipelines: [{name: p, from: a, to: t, tables: [shop.t]}]", target, source).start()
+	s.must("pause")
+	target.exec("DELETE FROM retl.retl_pause")
+	s.edit("shop.t", "shop.*").must("reload")
+	if state := s.status().State; state != "paused" {
+		t.Errorf("after the reload it is %s", state)
+	}
+}

@@ -11,7 +11,7 @@ func TestSkipAStatement(t *testing.T) {
 	source, target := pair(t)
 	source.exec(plainTable)
 	s := followLeast(t, source, target, "shop.*")
-	s.refused([]string{"skip", "--reason", "for nothing"}, "not stopped")
+	s.refused([]string{"skip", "--reason", "for nothing"}, "nothing to skip")
 	source.exec(byStatement)
 	s.stopsWith("table shop.t", "logged as a statement", "freedoor skip")
 	s.refused([]string{"skip"}, "reason")
@@ -159,4 +159,50 @@ func TestSkipNothingForAPassingFault(t *testing.T) {
 			s.expectRejects()
 		})
 	}
+}
+
+func TestSkipADeleteThatWasLookedUp(t *testing.T) {
+	source, target := pair(t)
+	source.exec(plainTable)
+	target.exec(plainTable + "INSERT INTO shop.t VALUES (1, 1); CREATE TRIGGER shop.keeps BEFORE DELETE ON shop.t FOR EACH ROW SIGNAL SQLSTATE '45000'")
+	s := followLeast(t, source, target, "shop.*")
+	s.refused([]string{"verify", "shop.t", "--repair"}, "refuses the row")
+	source.ask("shop.t", "D", "1")
+	s.stopsWith("table shop.t, key (id=1)")
+	s.must("skip", "--reason", "it is kept")
+	s.wait()
+	s.must("rejects", "retry", "--reason", "skipped")
+	s.wait()
+	target.exec("DROP TRIGGER shop.keeps")
+	s.must("rejects", "retry")
+	s.wait()
+	expectEqual(t, source, target, "shop.t")
+}
+
+func TestSkipThenARetryThatMeetsAUniqueKeyDoesNotStop(t *testing.T) {
+	source, target := pair(t)
+	source.exec(plainTable)
+	target.exec(plainTable + "ALTER TABLE shop.t ADD UNIQUE (v), MODIFY v TINYINT")
+	s := followLeast(t, source, target, "shop.*")
+	source.exec("INSERT INTO shop.t VALUES (1, 1), (2, 200)")
+	s.stopsWith("key (id=2)")
+	s.must("skip", "--reason", "later")
+	s.wait()
+	source.exec("SET sql_log_bin = 0; UPDATE shop.t SET v = 1")
+	s.must("rejects", "retry")
+	s.wait()
+	s.expectReject("refused", "unique")
+	target.expect("SELECT COUNT(*) FROM shop.t", "1")
+}
+
+func TestSkipACascadeIntoATableThatDoesNotFit(t *testing.T) {
+	source, target := pair(t)
+	source.exec(inShop + family)
+	s := followLeast(t, source, target, "shop.*", "--ddl", "ignore")
+	source.exec("USE shop; INSERT INTO parent VALUES (1); INSERT INTO child VALUES (1, 1); ALTER TABLE child ADD w INT; DELETE FROM parent")
+	s.stopsWith("table shop.child", "no column `w`")
+	s.must("skip", "--reason", "not today")
+	s.wait()
+	target.expect("SELECT COUNT(*) FROM shop.parent", "0")
+	s.expectReject("skipped", "shop.child")
 }

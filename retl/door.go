@@ -146,6 +146,8 @@ func (d *Door) askFor(ctx context.Context, asks []sink.Ask, cause *Chunk) error 
 		like := Chunk{Purpose: Again, Job: cause.Job, Ticket: cause.Ticket}
 		if ask.Contested {
 			like.Purpose = Settle
+		} else if cause.Purpose == Retry {
+			like.Purpose = Retry
 		}
 		chunks = append(chunks, ChunksOf(like, ask.Table, 'U', ask.Keys)...)
 	}

@@ -30,14 +30,16 @@ func RowRejects(like Reject, c change.Change) (rejects []Reject) {
 	return rejects
 }
 
-// excuse returns what hears of a chunk's refused rows, and adds them to rejects. A job's rows fail the job.
+// excuse returns what hears of a chunk's refused rows, and adds them to rejects.
+// A job fails at once for a row. For a delete it fails at its end, by the reject,
+// since that is written in the stream's own transaction.
 func (d *Door) excuse(chunk *Chunk, rejects *[]Reject) sink.Excuse {
-	if chunk.Job != 0 {
-		return nil
-	}
 	return func(c change.Change, refusal *fault.Fault) (err error) {
-		reject := Reject{Reason: Refused, Message: refusal.Error()}
-		if chunk.Purpose != Retry {
+		reject := Reject{Job: chunk.Job, Reason: Refused, Message: refusal.Error()}
+		switch {
+		case chunk.Job != 0 && c.After != nil:
+			return refusal
+		case chunk.Job == 0 && chunk.Purpose != Retry:
 			reject, err = d.Judge(fmt.Sprint("chunk ", chunk.ID), refusal)
 		}
 		*rejects = append(*rejects, RowRejects(reject, c)...)

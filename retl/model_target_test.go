@@ -85,7 +85,7 @@ func (t *target) Load(_ context.Context, _ *change.Table, rows []change.Row) ([]
 	return nil, nil
 }
 
-func (t *target) Erase(_ context.Context, _ *change.Table, keys, spare []change.Key) ([]sink.Ask, error) {
+func (t *target) Erase(_ context.Context, _ *change.Table, keys, spare []change.Key, _ sink.Excuse) ([]sink.Ask, error) {
 	erase := func() {
 		for _, key := range keys {
 			name := nameOf(key)

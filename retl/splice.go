@@ -2,6 +2,7 @@ package retl
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/freedoor/freedoor/internal/change"
@@ -188,9 +189,10 @@ func (d *Door) Splice(ctx context.Context, begin func(context.Context) (sink.Tx,
 		if err != nil {
 			return err
 		}
-		asks, err := tx.Erase(ctx, l.table, gone, slices.Concat(l.born, l.spare))
+		var rejects []Reject
+		asks, err := tx.Erase(ctx, l.table, gone, slices.Concat(l.born, l.spare), d.excuse(l.chunk, &rejects))
 		if err == nil {
-			err = d.askFor(ctx, asks, l.chunk)
+			err = errors.Join(d.askFor(ctx, asks, l.chunk), d.Submit(ctx, nil, rejects))
 		}
 		if err != nil {
 			return err

@@ -23,7 +23,7 @@ type Marks struct {
 	mu sync.Mutex
 	// at is the last end of a transaction, and read the place in the server's files.
 	at, read change.Position
-	inside   bool // a transaction that has been handed on in part
+	inside   bool // a transaction that is being handed on
 	waiting  []*mark
 }
 
@@ -34,7 +34,8 @@ type mark struct {
 	placed chan change.Position
 }
 
-// NewMarks stands between a follower that starts at a position, and emit.
+// NewMarks stands between a follower that starts at a position, and emit. That may
+// keep the follower waiting, but must take a mark at once.
 func NewMarks(source *Source, from change.Position, emit func(Event) error) *Marks {
 	return &Marks{source: source, emit: emit, at: from}
 }
@@ -42,15 +43,15 @@ func NewMarks(source *Source, from change.Position, emit func(Event) error) *Mar
 // Emit takes the follower's events.
 func (m *Marks) Emit(e Event) error {
 	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.inside = !e.Ends(); !m.inside {
-		m.read = e.Read
-	}
-	if e.End != nil {
-		m.at = e.End.Position
-	}
-	if err := m.emit(e); err != nil {
+	m.inside = true
+	m.mu.Unlock()
+	if err := m.emit(e); err != nil || !e.Ends() {
 		return err
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.inside, m.read = false, e.Read; e.End != nil {
+		m.at = e.End.Position
 	}
 	return m.place()
 }

@@ -2,6 +2,7 @@ package cascade
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/freedoor/freedoor/internal/change"
@@ -14,6 +15,9 @@ const (
 	// maxDepth is the server's own limit.
 	maxDepth = 15
 )
+
+// ErrExcused says that the target cannot give the children, and that the stream is to go on all the same.
+var ErrExcused = errors.New("the children are left as they are")
 
 // Stream is a stream in the middle of a transaction, right after the parents' changes.
 type Stream interface {
@@ -90,7 +94,9 @@ func (g Graph) followLink(ctx context.Context, s Stream, link Link, parents []ch
 	var head change.Row
 	for {
 		rows, err := s.Children(ctx, of, g.needed(of), pageRows)
-		if err != nil || len(rows) == 0 {
+		if errors.Is(err, ErrExcused) {
+			return doubt(false)
+		} else if err != nil || len(rows) == 0 {
 			return err
 		}
 		if slices.Equal(head, rows[0]) { // the new value collates as the old, so the page does not move on

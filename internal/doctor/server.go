@@ -2,8 +2,10 @@ package doctor
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/jmoiron/sqlx"
 
@@ -62,15 +64,23 @@ var probes = map[string]string{
 	"DROP":   "DROP TABLE %s",
 }
 
+// probePatience keeps a table that is locked, as by an ALTER, from holding up a start.
+const probePatience = time.Second
+
 // lacks returns those of the privileges that the user does not have on a table.
 func (s *server) lacks(ctx context.Context, table change.TableName, privileges ...string) string {
 	var missing []string
 	for _, privilege := range privileges {
-		statement, err := s.db.PrepareContext(ctx, fmt.Sprintf(probes[privilege], table.Quoted()))
-		if err == nil {
+		limited, cancel := context.WithTimeout(ctx, probePatience)
+		statement, err := s.db.PrepareContext(limited, fmt.Sprintf(probes[privilege], table.Quoted()))
+		cancel()
+		switch {
+		case err == nil:
 			_ = statement.Close()
-		} else if mysqlconn.Denied(err) {
+		case mysqlconn.Denied(err):
 			missing = append(missing, privilege)
+		case errors.Is(err, context.DeadlineExceeded):
+			return strings.Join(missing, ", ")
 		}
 	}
 	return strings.Join(missing, ", ")

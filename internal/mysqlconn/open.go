@@ -78,6 +78,9 @@ func open(c connector, size int) *sqlx.DB {
 	db.SetMaxOpenConns(size)
 	db.SetMaxIdleConns(size)
 	db.SetConnMaxIdleTime(time.Minute)
+	if c.pinned == nil { // so that it follows its address, though the old server stays up
+		db.SetConnMaxLifetime(10 * time.Second)
+	}
 	return sqlx.NewDb(db, "mysql")
 }
 

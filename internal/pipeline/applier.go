@@ -173,10 +173,14 @@ func (a *applier) conclude(ctx context.Context) error {
 	if err := errors.Join(a.door.Splice(ctx, a.begin), a.storeRejects(ctx)); err != nil {
 		return err
 	}
-	if a.tx == nil && !a.mustSave && (!a.shouldSave || time.Since(a.savedAt) < idleSavePeriod && !a.door.Flushing()) {
+	switch flushing := a.door.Flushing(); {
+	case a.tx != nil || a.mustSave || a.shouldSave && (flushing || time.Since(a.savedAt) >= idleSavePeriod):
+		return a.commit(ctx)
+	case flushing: // which promises that the target has everything, also one that was just restored
+		return a.watchTarget(ctx)
+	default:
 		return nil
 	}
-	return a.commit(ctx)
 }
 
 func (a *applier) commit(ctx context.Context) error {

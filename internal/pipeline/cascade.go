@@ -2,9 +2,13 @@ package pipeline
 
 import (
 	"context"
+	"errors"
 
+	"github.com/freedoor/freedoor/internal/cascade"
 	"github.com/freedoor/freedoor/internal/change"
+	"github.com/freedoor/freedoor/internal/fault"
 	"github.com/freedoor/freedoor/internal/job"
+	"github.com/freedoor/freedoor/internal/mysqlconn"
 	"github.com/freedoor/freedoor/internal/sink"
 )
 
@@ -30,7 +34,16 @@ func (c cascading) Children(ctx context.Context, of change.Reference, columns []
 	if err != nil {
 		return nil, err
 	}
-	return tx.Children(ctx, of, columns, limit)
+	rows, err := tx.Children(ctx, of, columns, limit)
+	if refusal, ok := errors.AsType[*fault.Fault](err); ok && !mysqlconn.Denied(err) {
+		reject, err := c.judgeHere(refusal)
+		if err != nil {
+			return nil, err
+		}
+		c.rejects = append(c.rejects, reject)
+		return nil, cascade.ErrExcused
+	}
+	return rows, err
 }
 
 func (c cascading) Write(ctx context.Context, changes []change.Change) error {

@@ -3,6 +3,7 @@ package pipeline
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/freedoor/freedoor/internal/binlog"
@@ -16,19 +17,16 @@ import (
 	"github.com/freedoor/freedoor/retl"
 )
 
-// connect claims the target, finds the server to follow, and returns the
-// checkpoint. leaping says that this is about to be given up.
-func (s *session) connect(ctx context.Context, leaping bool) (*change.Checkpoint, error) {
+// connect claims the target, finds the server to follow, and returns the checkpoint.
+func (s *session) connect(ctx context.Context) (*change.Checkpoint, error) {
 	target, saved, err := s.claim(ctx)
+	if err == nil {
+		saved, err = s.finishAltering(ctx, saved, false)
+	}
+	if err == nil {
+		err = s.connectSource(ctx)
+	}
 	if err != nil {
-		return nil, err
-	}
-	if saved != nil {
-		if saved, err = s.finishAltering(ctx, *saved, leaping); err != nil {
-			return nil, err
-		}
-	}
-	if err := s.connectSource(ctx); err != nil {
 		return nil, err
 	}
 	target.Creator = mysql.Creator{Source: s.db, Router: s.pipeline.Router}
@@ -56,7 +54,10 @@ func (s *session) claim(ctx context.Context) (target *mysql.Sink, saved *change.
 }
 
 // finishAltering completes a schema change that was cut short, and returns the checkpoint after that.
-func (s *session) finishAltering(ctx context.Context, before change.Checkpoint, leaping bool) (*change.Checkpoint, error) {
+func (s *session) finishAltering(ctx context.Context, before *change.Checkpoint, leaping bool) (*change.Checkpoint, error) {
+	if before == nil {
+		return nil, nil
+	}
 	if err := s.alterer.Finish(ctx, referee{session: s, after: before.Position, leaping: leaping}); err != nil {
 		return nil, err
 	}
@@ -90,8 +91,8 @@ func (s *session) connectSource(ctx context.Context) error {
 
 // choose returns the first of the source's servers that takes writes, beginning
 // with the one last followed, so that an old primary which comes back is not
-// taken for the present one. A standby that has not been promoted must not get
-// our marks, so with no such server only the source's own address will do.
+// taken for the present one. A replica must not get our marks, so a server that is
+// read-only will do only if there is no other that it could be the replica of.
 func (s *session) choose(ctx context.Context) (endpoint.Endpoint, mysqlconn.Server, error) {
 	all := append([]endpoint.Endpoint{s.source.Endpoint}, s.source.Standby...)
 	last := max(slices.IndexFunc(all, func(e endpoint.Endpoint) bool { return e.Addr == s.address }), 0)
@@ -114,6 +115,9 @@ func (s *session) choose(ctx context.Context) (endpoint.Endpoint, mysqlconn.Serv
 	}
 	if len(able) > 0 { // following it fails, and says what it lacks
 		return able[0], servers[able[0].Addr], nil
+	}
+	if ownErr == nil && len(all) > 1 {
+		ownErr = fmt.Errorf("%s is read-only, and no standby takes writes. Cure: promote one of them", s.source.Endpoint.Addr)
 	}
 	return s.source.Endpoint, own, ownErr
 }

@@ -65,7 +65,10 @@ func (p *Pipeline) Move(ctx context.Context, order Move) (Moved, error) {
 
 // move carries out an order. The old position holds until the last step.
 func (s *session) move(ctx context.Context, order *leap) (landed landing) {
-	saved, err := s.connect(ctx, true)
+	_, saved, err := s.claim(ctx)
+	if err == nil {
+		err = s.connectSource(ctx)
+	}
 	if err != nil {
 		return landing{err: err}
 	}
@@ -74,6 +77,10 @@ func (s *session) move(ctx context.Context, order *leap) (landed landing) {
 	}
 	var follower *binlog.Follower
 	if landed.to, err = locate(ctx, s.binlog, order.to); err == nil {
+		// Only a place that exists is worth giving up a schema change for.
+		if saved, err = s.finishAltering(ctx, saved, true); err != nil {
+			return landing{err: err}
+		}
 		follower, err = binlog.Begin(ctx, s.binlog, s.store, s.follows(), landed.to, saved)
 	}
 	if f, ok := errors.AsType[*fault.Fault](err); ok && !order.to.IsZero() {

@@ -20,7 +20,7 @@ func (s *session) open(ctx context.Context, order *leap) (*binlog.Follower, erro
 	if s.progress.halted() != nil {
 		return nil, s.park(ctx)
 	}
-	saved, err := s.connect(ctx, false)
+	saved, err := s.connect(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -40,7 +40,7 @@ func newQueue(ctx context.Context) *queue {
 func (q *queue) put(e binlog.Event) error {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	for q.size >= batchBytes && q.ended == nil {
+	for q.size >= batchBytes && q.ended == nil && e.Mark == "" {
 		q.changed.Wait()
 	}
 	q.events, q.size = append(q.events, e), q.size+e.Size+eventBytes

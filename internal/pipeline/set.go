@@ -73,6 +73,9 @@ func (set *Set) Apply(ctx context.Context, configs []config.Pipeline) error {
 	}
 	// All end before any starts, since a table may have gone from one to another.
 	for _, p := range ending {
+		if errors.Is(p.Halted(), ErrPaused) { // a dump that is being loaded may have erased the record
+			paused = append(paused, p.Name)
+		}
 		p.stop()
 	}
 	var all, starting []*Pipeline

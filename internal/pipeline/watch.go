@@ -18,25 +18,32 @@ const (
 	watchPeriod = 3 * time.Second
 	// targetPatience is how long the target may take over a simple question.
 	targetPatience = 20 * time.Second
+	// partingPatience is how long a session that has ended may take to record how far it came.
+	partingPatience = 300 * time.Millisecond
 )
 
 // watch ends the session when the source has failed over, or the target has
 // fallen silent or been restored. Other errors are left to those whom they hinder.
 func (s *session) watch(ctx context.Context) error {
 	recorded := s.serial.Load()
+	record := func(ctx context.Context) {
+		if serial := s.serial.Load(); serial != recorded && s.store.SetSerial(ctx, serial) == nil {
+			recorded = serial
+		}
+	}
 	for {
 		select {
 		case <-time.After(watchPeriod):
 		case <-ctx.Done():
+			last, cancel := context.WithTimeout(context.WithoutCancel(ctx), partingPatience)
+			record(last)
+			cancel()
 			return nil
 		}
-		serial := s.serial.Load()
-		if err := errors.Join(s.watchSource(ctx), s.watchTarget(ctx, serial)); err != nil {
+		if err := errors.Join(s.watchSource(ctx), s.watchTarget(ctx)); err != nil {
 			return err
 		}
-		if serial != recorded && s.store.SetSerial(ctx, serial) == nil {
-			recorded = serial
-		}
+		record(ctx)
 	}
 }
 
@@ -56,7 +63,8 @@ func (s *session) watchSource(ctx context.Context) error {
 	return nil
 }
 
-func (s *session) watchTarget(ctx context.Context, serial int64) error {
+func (s *session) watchTarget(ctx context.Context) error {
+	serial := s.serial.Load()
 	limited, cancel := context.WithTimeout(ctx, targetPatience)
 	defer cancel()
 	saved, err := s.sink.Saved(limited)
@@ -81,11 +89,14 @@ func (s *session) checkRestored(ctx context.Context, saved *change.Checkpoint) e
 	}
 	recorded, err := s.store.Serial(ctx)
 	if known := max(recorded, s.serial.Load()); err == nil && found.Serial < known {
-		message := fmt.Sprintf("the target has lost the last %d of its %d commits, as if restored from a backup; changes are replayed from its own position, and every table is repaired",
-			known-found.Serial, known)
+		message, maxDeletes := fmt.Sprintf("the target has lost the last %d of its %d commits, as if restored from a backup; changes are replayed from its own position, and every table is repaired",
+			known-found.Serial, known), job.AnyDeletes
+		if saved == nil { // it may be another server, whose rows were never ours
+			message, maxDeletes = "the target has no position, though it had one; this is a first start, and every table is repaired, but no row is deleted", 0
+		}
 		s.log.Warn(message)
 		err = errors.Join(s.store.Enqueue(ctx, nil, []retl.Reject{{Reason: retl.TargetRestored, Message: message}}),
-			s.store.Resync(ctx, job.Resync{Cause: "the target was restored"}, job.AnyDeletes))
+			s.store.Resync(ctx, job.Resync{Cause: "the target was restored"}, maxDeletes))
 	}
 	if err == nil && found.Serial != recorded {
 		err = s.store.SetSerial(ctx, found.Serial)

@@ -74,6 +74,7 @@ func (r *Runner) Run(ctx context.Context) {
 		select {
 		case <-time.After(tick):
 		case <-r.wake:
+		case <-r.store.Resynced():
 		case <-ctx.Done():
 		}
 	}

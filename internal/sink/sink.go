@@ -49,8 +49,8 @@ type Tx interface {
 	// Load writes rows that were looked up.
 	Load(ctx context.Context, table *change.Table, rows []change.Row) ([]Ask, error)
 	// Erase deletes the rows of keys, except those that equal a key of spare as
-	// the target compares them.
-	Erase(ctx context.Context, table *change.Table, keys, spare []change.Key) ([]Ask, error)
+	// the target compares them. Its excuse stands in for the transaction's.
+	Erase(ctx context.Context, table *change.Table, keys, spare []change.Key, excuse Excuse) ([]Ask, error)
 	// Children reads some columns of at most limit rows, and leaves the others Unchanged.
 	Children(ctx context.Context, of change.Reference, columns []int, limit int) ([]change.Row, error)
 	// Commit saves the checkpoint with the writes, unless it is nil. Its Serial

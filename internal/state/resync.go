@@ -19,6 +19,12 @@ func (s *Stream) Resync(ctx context.Context, resync job.Resync, maxDeletes int64
 		Selection: job.Selection{Pipeline: s.Pipeline, Tables: []string{"*.*"}},
 		Repair:    true, Mending: job.Mending{MaxDeletes: &maxDeletes}, Resync: &resync,
 	}}
+	defer func() {
+		select {
+		case s.resynced <- struct{}{}:
+		default:
+		}
+	}()
 	return mysqlconn.InTx(ctx, s.db, func(tx *sqlx.Tx) error {
 		var waiting int
 		err := tx.GetContext(ctx, &waiting, "SELECT COUNT(*)"+activeJobs+" AND started_at IS NULL AND fingerprint = ?", s.Pipeline, order.fingerprint())
@@ -28,6 +34,9 @@ func (s *Stream) Resync(ctx context.Context, resync job.Resync, maxDeletes int64
 		return err
 	})
 }
+
+// Resynced tells that a stream has ordered a repair.
+func (s *Store) Resynced() <-chan struct{} { return s.resynced }
 
 // Unsettled reports whether rows of a source table, or of its target, may be waiting to be looked up or repaired.
 func (s *Stream) Unsettled(ctx context.Context, table, into change.TableName) (waiting bool, err error) {
@@ -49,7 +58,10 @@ func (s *Stream) Backfilling(ctx context.Context) (active bool, err error) {
 
 // Resyncs returns a pipeline's active resyncs that wait for no backfill, oldest first.
 func (s *Store) Resyncs(ctx context.Context, pipeline string) (ids []int64, err error) {
-	err = s.db.SelectContext(ctx, &ids, "SELECT id"+activeJobs+
-		" AND JSON_EXTRACT(request, '$.resync') IS NOT NULL AND JSON_EXTRACT(request, '$.resync.after_backfills') IS NULL ORDER BY id", pipeline)
+	backfilling, err := s.Stream(change.Stream{Pipeline: pipeline}).Backfilling(ctx)
+	if err == nil {
+		err = s.db.SelectContext(ctx, &ids, "SELECT id"+activeJobs+" AND JSON_EXTRACT(request, '$.resync') IS NOT NULL"+
+			" AND (NOT ? OR JSON_EXTRACT(request, '$.resync.after_backfills') IS NULL) ORDER BY id", pipeline, backfilling)
+	}
 	return ids, err
 }

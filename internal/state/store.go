@@ -21,11 +21,14 @@ const format = 1
 const statementBytes = 1 << 20
 
 // Store is the state database.
-type Store struct{ db *sqlx.DB }
+type Store struct {
+	db       *sqlx.DB
+	resynced chan struct{}
+}
 
 // Open connects, creates missing tables, and checks the format.
 func Open(ctx context.Context, at endpoint.Endpoint) (*Store, error) {
-	s := &Store{mysqlconn.OpenState(at, 8)}
+	s := &Store{mysqlconn.OpenState(at, 8), make(chan struct{}, 1)}
 	if err := s.migrate(ctx); err != nil {
 		_ = s.Close()
 		return nil, mysqlconn.Explain(err, "run `freedoor doctor`")
@@ -53,12 +56,13 @@ func (s *Store) Close() error { return s.db.Close() }
 
 // Stream is the part of the state that belongs to one stream.
 type Stream struct {
-	db *sqlx.DB
+	db       *sqlx.DB
+	resynced chan<- struct{}
 	change.Stream
 }
 
 // Stream returns a stream's part of the state.
-func (s *Store) Stream(name change.Stream) *Stream { return &Stream{s.db, name} }
+func (s *Store) Stream(name change.Stream) *Stream { return &Stream{s.db, s.resynced, name} }
 
 // inserter writes many rows in few statements.
 type inserter struct {

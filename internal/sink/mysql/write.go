@@ -87,8 +87,9 @@ func (t *tx) Load(ctx context.Context, table *change.Table, rows []change.Row) (
 }
 
 // Erase leaves it to the target to compare keys with those to spare.
-func (t *tx) Erase(ctx context.Context, table *change.Table, keys, spare []change.Key) ([]sink.Ask, error) {
-	t.asks = nil
+func (t *tx) Erase(ctx context.Context, table *change.Table, keys, spare []change.Key, excuse sink.Excuse) ([]sink.Ask, error) {
+	defer func(own sink.Excuse) { t.excuse = own }(t.excuse)
+	t.asks, t.excuse = nil, excuse
 	p, err := t.ready(ctx, table)
 	if err != nil {
 		return nil, t.refuse(deletesOf(table, keys), err)
