@@ -162,6 +162,17 @@ func TestTLS(t *testing.T) {
 	}
 }
 
+func TestAStandbyHasTheLoginOfItsSource(t *testing.T) {
+	source := mustLoad(t, inSource("tls: {}\n    standby: [a2, 'a3:3307']\n    read_only: True")).Pipelines[0].From[0]
+	var got []string
+	for _, at := range source.Standby {
+		got = append(got, fmt.Sprint(at, " ", at.Password.Reveal(), " ", at.TLS.ServerName))
+	}
+	if diff := cmp.Diff([]string{"u@a2:3306 hunter2 a2", "u@a3:3307 hunter2 a3"}, got); diff != "" || !source.ReadOnly {
+		t.Errorf("read_only is %t\n%s", source.ReadOnly, diff)
+	}
+}
+
 func TestLoadErrors(t *testing.T) {
 	t.Setenv("FREEDOOR_TOKEN", "")
 	for _, tc := range []struct {
@@ -172,6 +183,10 @@ func TestLoadErrors(t *testing.T) {
 		{"", 1, "empty"},
 		{"# nothing\n---\n", 1, "empty"},
 		{"hunter2", 1, "expected keys"},
+		{inSource("standby: mysql://u:hunter2@c"), 4, "not a host and port"},
+		{inSource("read_only: true\n    buffer_retention: 7d"), 5, "cannot be purged"},
+		{edit("to: b", "to: b\n    ddl: forward"), 11, "ignore"},
+		{edit("to: b", "to: b\n    on_error: skip"), 11, "reject"},
 		{"listen: :80\n", 1, "sources is missing"},
 		{minimal + "---\ntoken: hunter2\n", 14, "second YAML document"},
 		{edit("    url", "\turl"), 3, "tab"},
