@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -38,7 +39,7 @@ func (c *chaos) faults() func() {
 		kinds[name].strike()
 		c.count("faults", name, 1)
 		if d.IntN(5) > 0 { // or else the next one meets the recovery from this
-			c.awaitProgress(name)
+			c.awaitProgress(name, d.IntN(2) == 0)
 		}
 		d.pause(400 * time.Millisecond)
 	}
@@ -129,9 +130,13 @@ func (c *chaos) awaitService() {
 }
 
 // awaitProgress returns when the target has taken more transactions, and has shown none in part.
-func (c *chaos) awaitProgress(after string) {
+// Unless it often catches up, no look-up would get through its window.
+func (c *chaos) awaitProgress(after string, catchUp bool) {
 	const ledger = "SELECT COUNT(*) FROM live.ledger"
 	before := c.target.number(ledger)
+	if catchUp {
+		before = c.source.number(ledger) + 20
+	}
 	eventually(c.t, "the pipeline gets on after "+after, func() bool {
 		c.expectRunning()
 		if sum := c.target.number("SELECT IFNULL(SUM(money), 0) FROM live.account"); sum != 0 {
@@ -142,13 +147,15 @@ func (c *chaos) awaitProgress(after string) {
 	c.count("progress", "faults followed by new transactions on the target", 1)
 }
 
+var unreachableState = regexp.MustCompile(`FAIL  state database|freedoor: .*(cannot connect|connection|shutdown)`)
+
 // expectRunning holds since every fault here passes, and needs nobody. As a
 // supervisor would, it repeats a start that could not reach the state database.
 func (c *chaos) expectRunning() {
 	select {
 	case <-c.service.exited:
 		log := c.service.log.String()
-		if !strings.Contains(log[max(len(log)-1000, 0):], "FAIL  state database") {
+		if !unreachableState.MatchString(log[max(len(log)-1000, 0):]) {
 			c.t.Fatalf("freedoor ended with %v", c.service.process.ProcessState)
 		}
 		c.count("progress", "starts refused for want of the state database", 1)

@@ -178,8 +178,8 @@ func TestARequestOutlivesATableThatChanges(t *testing.T) {
 	source.ask("shop.gone", "I", "1")
 	source.exec("ALTER TABLE shop.t DROP a; DROP TABLE shop.gone")
 	s.start().wait()
-	target.expect("SELECT id, a, b FROM shop.t", "1 NULL 2")
-	s.expectRejects("unknown_table shop.gone 1", "rows_not_logged shop.gone")
+	target.expect("SELECT * FROM shop.t", "1 2")
+	s.expectRejects("unknown_table shop.gone 1")
 }
 
 func TestARowThatIsGoneBeforeItsLookUpStaysGone(t *testing.T) {

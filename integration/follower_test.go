@@ -3,6 +3,7 @@ package integration
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -86,7 +87,9 @@ func TestStart(t *testing.T) {
 			s.stop()
 		}
 
-		inside := fmt.Sprintf("%s:%d", file, source.number("SELECT "+offset)-10)
+		events := source.rows("SHOW BINLOG EVENTS IN '%s'", file)
+		commit := events[slices.IndexFunc(events, func(event string) bool { return strings.Contains(event, " Xid ") })]
+		inside := file + ":" + strings.Fields(commit)[1]
 		source.exec("ALTER TABLE shop.t ADD w INT FIRST")
 		for start, cause := range map[string]string{
 			starts[0]: "shop.t: it was altered after", inside: "inside the transaction", "nosuch.000001:4": "no such file", "2001-01-01T00:00:00Z": "oldest binlog",

@@ -217,7 +217,9 @@ func TestARowThatDoesNotFitFailsOnlyItsJob(t *testing.T) {
 }
 
 func TestAJobThatFailedOnItsTargetGoesOnOnceThatIsCured(t *testing.T) {
-	source, target, s := filledPair(t, 3)
+	source, target := pair(t)
+	source.exec(plainTable + "INSERT INTO shop.t VALUES (1, 1)")
+	s := follow(t, source, target, "shop.*", "--ddl", "ignore")
 	source.exec("ALTER TABLE shop.t ADD w INT DEFAULT 7")
 	const cure = "ALTER TABLE `shop`.`t` ADD `w` int NULL"
 	s.refused([]string{"backfill", "shop.t"}, cure)

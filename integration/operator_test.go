@@ -173,3 +173,18 @@ func TestTLSCoversEveryConnection(t *testing.T) {
 	s.wait()
 	expectEqual(t, source, target, "shop.t")
 }
+
+func TestALaterStartWaitsForATargetThatIsDown(t *testing.T) {
+	source, target := pair(t)
+	source.exec(plainTable)
+	wire := networkTo(t, target)
+	s := newService(t)
+	s.args = []string{"--source", source.URL(), "--target", wire.url(), "--state", source.URL(), "--listen", s.address, "--tables", "shop.*"}
+	s.start().stop()
+	wire.cut()
+	source.exec("INSERT INTO shop.t VALUES (1, 1)")
+	s.launch().await("/healthz")
+	wire.heal()
+	s.wait()
+	expectEqual(t, source, target, "shop.t")
+}

@@ -42,8 +42,7 @@ type Finding struct {
 // Report is every finding, in a fixed order.
 type Report struct {
 	Findings []Finding
-	// Resumes says that every stream whose target answered has a saved position,
-	// so these settings have worked before.
+	// Resumes says that every stream has been followed before, so these settings have worked.
 	Resumes bool
 }
 
@@ -79,9 +78,11 @@ func (n notes) failed(err error) bool {
 
 // Examine runs every check that can be run, and goes on after a failure.
 func Examine(ctx context.Context, cfg *config.Config) *Report {
-	report := &Report{}
+	report := &Report{Resumes: true}
 	feeds := map[string]*sink.Feeds{}
-	fresh, resumed := 0, 0
+	store := visit(ctx, notes{report, "state database"}, cfg.State)
+	defer store.leave()
+	store.checkOwnTables(ctx, state.Database, "retl_chunk", "SELECT", "INSERT", "UPDATE", "DELETE")
 	for _, p := range cfg.Pipelines {
 		target := visit(ctx, notes{report, "target " + p.To.Name}, p.To.Endpoint)
 		target.checkTarget(ctx)
@@ -90,15 +91,12 @@ func Examine(ctx context.Context, cfg *config.Config) *Report {
 		answered := true
 		for _, from := range p.From {
 			source := visitSource(ctx, notes{report, "source " + from.Name}, from)
-			t := tables{notes{report, "pipeline " + p.Name}, p, from.Name, source, target, feeds[p.To.Endpoint.Addr]}
+			resumes := store.knows(ctx, p.Name, from.Name)
+			t := tables{notes{report, "pipeline " + p.Name}, p, from.Name, resumes, source, target, feeds[p.To.Endpoint.Addr]}
 			t.check(ctx, matched)
 			answered = answered && source != nil
 			source.leave()
-			if target.hasPosition(ctx, p.Name, from.Name) {
-				resumed++
-			} else if target != nil {
-				fresh++
-			}
+			report.Resumes = report.Resumes && resumes
 		}
 		for i, rule := range p.Router.Rules() {
 			if answered && !matched[i] {
@@ -108,9 +106,5 @@ func Examine(ctx context.Context, cfg *config.Config) *Report {
 		}
 		target.leave()
 	}
-	store := visit(ctx, notes{report, "state database"}, cfg.State)
-	store.checkOwnTables(ctx, state.Database, "retl_chunk", "SELECT", "INSERT", "UPDATE", "DELETE")
-	store.leave()
-	report.Resumes = resumed > 0 && fresh == 0
 	return report
 }

@@ -131,7 +131,8 @@ func (s *server) checkTarget(ctx context.Context) {
 	s.checkOwnTables(ctx, state.Target, "retl_position", "SELECT", "INSERT", "UPDATE", "DELETE")
 }
 
-func (s *server) hasPosition(ctx context.Context, pipeline, source string) bool {
-	var saved bool
-	return s != nil && s.db.GetContext(ctx, &saved, "SELECT 1 FROM retl.retl_position WHERE pipeline = ? AND source = ?", pipeline, source) == nil
+// knows reports whether the state database has seen a stream follow its source.
+func (s *server) knows(ctx context.Context, pipeline, source string) bool {
+	var known bool
+	return s != nil && s.db.GetContext(ctx, &known, "SELECT 1 FROM retl.retl_table_history WHERE pipeline = ? AND source = ? LIMIT 1", pipeline, source) == nil
 }

@@ -2,11 +2,13 @@ package doctor
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/freedoor/freedoor/internal/catalog"
 	"github.com/freedoor/freedoor/internal/change"
 	"github.com/freedoor/freedoor/internal/config"
+	"github.com/freedoor/freedoor/internal/fault"
 	"github.com/freedoor/freedoor/internal/route"
 	"github.com/freedoor/freedoor/internal/sink"
 	"github.com/freedoor/freedoor/internal/sink/mysql"
@@ -18,6 +20,7 @@ type tables struct {
 	notes
 	pipeline       config.Pipeline
 	sourceName     string
+	resumes        bool
 	source, target *server
 	feeds          *sink.Feeds
 }
@@ -119,7 +122,7 @@ func (t tables) checkTargets(ctx context.Context, mappings []sink.Mapping) {
 			continue
 		}
 		target := targets[m.Into]
-		if target != nil && !t.failed(mysql.Check(m, target)) {
+		if target != nil && !t.failed(t.misfit(m, target)) {
 			t.checkPrecision(m, target)
 		}
 		if seen[m.Into] {
@@ -136,6 +139,15 @@ func (t tables) checkTargets(ctx context.Context, mappings []sink.Mapping) {
 			t.target.add(Failure, "ALTER TABLE "+m.Into.Quoted()+" ENGINE=InnoDB;", "table %s uses %s, which cannot commit rows and position together", m.Into, engines[target.Name])
 		}
 	}
+}
+
+// misfit compares with the source's present definition, which a stream that resumes may have yet to reach.
+func (t tables) misfit(m sink.Mapping, target *change.Table) error {
+	err := mysql.Check(m, target)
+	if f, ok := errors.AsType[*fault.Fault](err); ok && t.resumes && t.pipeline.DDL == config.ApplyDDL {
+		f.Cure = "none, if the pipeline has yet to reach a schema change; otherwise " + f.Cure
+	}
+	return err
 }
 
 func (t tables) checkCreation(ctx context.Context, m sink.Mapping) {
