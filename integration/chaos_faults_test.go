@@ -130,9 +130,10 @@ func (c *chaos) awaitService() {
 }
 
 // awaitProgress returns when the target has taken more transactions, and has shown none in part.
-// Unless it often catches up, no look-up would get through its window.
+// Unless it often catches up, with its requests too, no job would get a turn.
 func (c *chaos) awaitProgress(after string, catchUp bool) {
 	const ledger = "SELECT COUNT(*) FROM live.ledger"
+	const requests = "SELECT COUNT(*) FROM retl.retl_chunk WHERE job_id = 0"
 	before := c.target.number(ledger)
 	if catchUp {
 		before = c.source.number(ledger) + 20
@@ -142,7 +143,7 @@ func (c *chaos) awaitProgress(after string, catchUp bool) {
 		if sum := c.target.number("SELECT IFNULL(SUM(money), 0) FROM live.account"); sum != 0 {
 			c.t.Fatalf("after %s the target's accounts add up to %d", after, sum)
 		}
-		return c.target.number(ledger) > before || c.t.Failed()
+		return c.target.number(ledger) > before && (!catchUp || c.target.number(requests) < 4) || c.t.Failed()
 	})
 	c.count("progress", "faults followed by new transactions on the target", 1)
 }
@@ -155,7 +156,7 @@ func (c *chaos) expectRunning() {
 	select {
 	case <-c.service.exited:
 		log := c.service.log.String()
-		if !unreachableState.MatchString(log[max(len(log)-1000, 0):]) {
+		if !unreachableState.MatchString(log[strings.LastIndex(log, "level=")+1:]) {
 			c.t.Fatalf("freedoor ended with %v", c.service.process.ProcessState)
 		}
 		c.count("progress", "starts refused for want of the state database", 1)

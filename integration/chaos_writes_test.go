@@ -44,7 +44,7 @@ func shardsOf(schema string) (tables []string) {
 func (c *chaos) write(ctx context.Context, d dice) {
 	changes := c.changes(d)
 	names := slices.Sorted(maps.Keys(changes))
-	for ; ctx.Err() == nil && !c.t.Failed(); d.pause(50 * time.Millisecond) {
+	for ; ctx.Err() == nil && !c.t.Failed(); d.pause(120 * time.Millisecond) {
 		var kinds, statements []string
 		for range 1 + d.IntN(4) {
 			kind := d.of(names...)

@@ -132,7 +132,13 @@ func (s *server) checkTarget(ctx context.Context) {
 }
 
 // knows reports whether the state database has seen a stream follow its source.
-func (s *server) knows(ctx context.Context, pipeline, source string) bool {
-	var known bool
-	return s != nil && s.db.GetContext(ctx, &known, "SELECT 1 FROM retl.retl_table_history WHERE pipeline = ? AND source = ? LIMIT 1", pipeline, source) == nil
+func (s *server) knows(ctx context.Context, pipeline, source string) (known bool) {
+	if s == nil {
+		return false
+	}
+	err := s.db.GetContext(ctx, &known, "SELECT EXISTS (SELECT 1 FROM retl.retl_table_history WHERE pipeline = ? AND source = ?)", pipeline, source)
+	if !mysqlconn.Refused(err) { // as before the first start
+		s.failed(err)
+	}
+	return known
 }
