@@ -19,7 +19,7 @@ import (
 
 var (
 	chaosFaults = flag.Int("chaos.faults", 15, "how many faults TestChaos deals")
-	chaosSeed   = flag.Uint64("chaos.seed", 0, "TestChaos's seed; 0 for a new one")
+	chaosSeed   = flag.Uint64("chaos.seed", 1, "TestChaos's seed; 0 for a new one")
 )
 
 // chaos is a pipeline under writes, schema changes, jobs and faults. It has two

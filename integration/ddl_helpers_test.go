@@ -60,13 +60,6 @@ func (s *server) columnNames(table string) string {
 	return s.text("SELECT column_name FROM information_schema.columns" + aboutTable(table) + "ORDER BY ordinal_position")
 }
 
-func (s *server) expectColumns(table, want string) {
-	s.t.Helper()
-	if got := s.columnNames(table); got != want {
-		s.t.Errorf("the columns of %s\n got: %s\nwant: %s", table, got, want)
-	}
-}
-
 func (s *server) expectTables(schema, want string) {
 	s.t.Helper()
 	s.expect("SELECT table_name FROM information_schema.tables WHERE table_schema = '"+schema+"' ORDER BY 1", want)

@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -130,12 +131,7 @@ func (r referee) Approve(ctx context.Context, statements []string, doubts []sink
 		if len(statements) > 0 {
 			cure = "run this on the target if it should follow, and then `freedoor skip`:\n" + strings.Join(statements, ";\n") + ";"
 		}
-		stop := fault.New(cure, "ddl is stop, and the source has changed a table")
-		if e := r.edits[0]; e.Old != nil {
-			stop.In(e.Old.Source.Name)
-		} else {
-			stop.In(e.New.Source.Name)
-		}
+		stop := fault.New(cure, "ddl is stop, and the source has changed a table").In(cmp.Or(r.edits[0].Old, r.edits[0].New).Source.Name)
 		stop.Position = r.after.String()
 		reject, err := r.skipped(stop.Position, stop)
 		if err != nil {
