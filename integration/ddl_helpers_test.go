@@ -2,6 +2,7 @@ package integration
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -65,6 +66,9 @@ func (s *server) expectTables(schema, want string) {
 	s.expect("SELECT table_name FROM information_schema.tables WHERE table_schema = '"+schema+"' ORDER BY 1", want)
 }
 
+// displayWidth is printed by some versions only.
+var displayWidth = regexp.MustCompile(`int\(\d+\)`)
+
 // layout describes a table in lines that hold no table's name.
 func (s *server) layout(table string) (lines []string) {
 	s.t.Helper()
@@ -75,7 +79,9 @@ func (s *server) layout(table string) (lines []string) {
 		"partition_name, partition_method, partition_description FROM information_schema.partitions%s",
 		"table_collation, table_comment FROM information_schema.tables%s",
 	} {
-		lines = append(lines, s.rows("SELECT "+query, aboutTable(table))...)
+		for _, line := range s.rows("SELECT "+query, aboutTable(table)) {
+			lines = append(lines, displayWidth.ReplaceAllString(line, "int"))
+		}
 	}
 	return slices.Sorted(slices.Values(lines))
 }

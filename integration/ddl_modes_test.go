@@ -19,8 +19,9 @@ func TestDDLAnIndexThatTheTargetRefusesIsARejectOnly(t *testing.T) {
 
 func TestDDLAColumnThatTheTargetRefusesStopsWithItsSQL(t *testing.T) {
 	source, target := pair(t)
-	source.exec(plainTable)
-	target.exec(plainTable + "ALTER TABLE shop.t ADD own VARCHAR(16000)") // which leaves no room in the row
+	const table = plainTable + "ALTER TABLE shop.t COLLATE utf8mb4_bin;"
+	source.exec(table)
+	target.exec(table + "ALTER TABLE shop.t ADD own VARCHAR(16000)") // which leaves no room in the row
 	s := followLeast(t, source, target, "shop.*")
 	source.exec("INSERT INTO shop.t VALUES (1, 1); ALTER TABLE shop.t ADD note VARCHAR(1000); INSERT INTO shop.t VALUES (2, 2, 'x')")
 	s.stopsWith("ALTER TABLE `shop`.`t`", "note", "Row size too large")

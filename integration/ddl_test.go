@@ -95,7 +95,7 @@ func TestDDLOnATargetThatADBAAlteredFirst(t *testing.T) {
 	source.exec("INSERT INTO shop.t VALUES (1, 1, 1); INSERT INTO shop.moves VALUES (1, 1, 1)")
 	s.wait()
 	const changes = `USE shop; ALTER TABLE t ADD w INT DEFAULT 7; ALTER TABLE t CHANGE v n INT; ALTER TABLE t DROP old; ALTER TABLE t ADD KEY by_w (w);
-		ALTER TABLE t DROP KEY stale; DROP TABLE gone; RENAME TABLE moves TO moved; CREATE TABLE born (id INT PRIMARY KEY);`
+		ALTER TABLE t DROP KEY stale; DROP TABLE gone; RENAME TABLE moves TO moved; CREATE TABLE born (id INT PRIMARY KEY) COLLATE utf8mb4_bin;`
 	target.exec(changes + "ALTER TABLE t ADD half INT")
 	source.exec(changes + "ALTER TABLE t ADD half INT, ADD other INT; INSERT INTO t VALUES (2, 2, 2, 2, 2); INSERT INTO born VALUES (1)")
 	s.wait()

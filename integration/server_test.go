@@ -165,8 +165,9 @@ func (s *server) exact(table string) string {
 	for _, line := range s.rows("SELECT data_type, column_name FROM information_schema.columns WHERE table_schema = '%s' AND table_name = '%s' ORDER BY ordinal_position", schema, name) {
 		kind, column, _ := strings.Cut(line, " ")
 		switch column = quote(column); kind {
-		case "float", "double": // versions differ in how they print a tiny number
-			column = fmt.Sprintf("IF(ABS(%s) < 1e-10, CONCAT('tiny', %[1]s * POW(2, 1000) * POW(2, 30)), %[1]s * 1e0)", column)
+		case "float", "double": // as exponent and mantissa, since versions differ in how they print one
+			e := "FLOOR(LOG2(ABS(" + column + ")))"
+			column = fmt.Sprintf("IF(%s = 0, 0, CONCAT(%s, ' ', CAST(%[1]s * POW(2, 30 - %[2]s DIV 2) * POW(2, 30 - %[2]s + %[2]s DIV 2) AS SIGNED)))", column, e)
 		case "timestamp":
 			column = "UNIX_TIMESTAMP(" + column + ")"
 		case "enum":
