@@ -52,6 +52,10 @@ func (a *applier) run(ctx context.Context) error {
 		a.progress.taking(batch[0].Time)
 		err = a.apply(ctx, batch)
 		if cause, ok := errors.AsType[*fault.Fault](err); ok {
+			a.rollBack()
+			if err := a.watchTarget(ctx); err != nil { // a restore may have taken a column away
+				return err
+			}
 			if a.several {
 				a.singly = len(batch) + 1 // one more, for the head of a file
 				return errNarrow
