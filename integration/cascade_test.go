@@ -43,7 +43,8 @@ func TestCascadeKinds(t *testing.T) {
 		"in_key": {
 			"CREATE TABLE parent (id INT PRIMARY KEY); CREATE TABLE line (p INT, n INT, PRIMARY KEY (p, n), FOREIGN KEY (p) REFERENCES parent (id)" + cascades + ");" +
 				"CREATE TABLE part (p INT, n INT, m INT, PRIMARY KEY (p, n, m), FOREIGN KEY (p, n) REFERENCES line (p, n)" + cascades + ")",
-			"INSERT INTO parent VALUES (1), (2); INSERT INTO line VALUES (1, 1), (2, 1), (2, 2); INSERT INTO part VALUES (1, 1, 1), (2, 1, 1), (2, 2, 1);" + changes,
+			"INSERT INTO parent VALUES (1), (2); INSERT INTO line VALUES (1, 1), (2, 1), (2, 2); INSERT INTO part VALUES (1, 1, 1), (2, 1, 1), (2, 2, 1);" +
+				"DELETE FROM line WHERE FALSE /*!90600 OR n = 2 */;" + changes, // 9.6 refuses this update of a parent with two lines
 		},
 		"in_order": {family, "BEGIN;" + rows + changes + `INSERT INTO parent VALUES (1), (2); INSERT INTO child VALUES (1, 1), (6, 2);
 			UPDATE child SET p = 1 WHERE id = 4; DELETE FROM parent WHERE id = 3; UPDATE parent SET id = 3 WHERE id = 9; COMMIT`},

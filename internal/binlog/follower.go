@@ -161,12 +161,16 @@ func (f *Follower) Run(ctx context.Context, emit func(Event) error) error {
 	return err
 }
 
+// flagCascadesLogged is MySQL 9.6's USE_SQL_FOREIGN_KEY_F: the binlog has all that foreign keys did.
+// They do less there, too: a REPLACE keeps the children.
+const flagCascadesLogged = 1 << 4
+
 func (f *Follower) rows(ctx context.Context, e rowsEvent) error {
 	name := e.tableName()
 	own := name.Schema == change.RetlSchema
 	f.tx.Own, f.tx.foreign = f.tx.Own || own, f.tx.foreign || !own
 	followed, links := f.history.follows(name), f.history.graph()
-	cascades := len(links[name]) > 0 && e.Type() != replication.EnumRowsEventTypeInsert && e.Flags&replication.NO_FOREIGN_KEY_CHECKS_F == 0
+	cascades := len(links[name]) > 0 && e.Type() != replication.EnumRowsEventTypeInsert && e.Flags&(replication.NO_FOREIGN_KEY_CHECKS_F|flagCascadesLogged) == 0
 	if own && e.Type() == replication.EnumRowsEventTypeDelete || !followed && !cascades {
 		return nil
 	}
