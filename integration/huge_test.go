@@ -49,7 +49,8 @@ func (h huge) copy(write func()) *service {
 	lag := s.status().LagSeconds
 	eventually(h.t, "the status shows growing lag", func() bool { return s.status().LagSeconds > lag+1 })
 
-	began := time.Now()
+	// While a large backlog is written, the target is silent for long enough to count as lost.
+	began, logged := time.Now(), len(s.log.String())
 	h.wire.heal()
 	h.wire.slow(time.Millisecond)
 	for last, done := s.status(), false; !done; {
@@ -68,7 +69,7 @@ func (h huge) copy(write func()) *service {
 	if s.peakMiB() > 256 {
 		h.t.Errorf("freedoor used %d MiB", s.peakMiB())
 	}
-	if strings.Contains(s.log.String(), "interrupted") {
+	if strings.Contains(s.log.String()[logged:], "interrupted") {
 		h.t.Error("the stream began again")
 	}
 	h.expectEqual()
