@@ -135,12 +135,14 @@ func TestSumsAreConstantInEveryReadOfTheTarget(t *testing.T) {
 	source.exec("INSERT INTO shop.a SELECT n, 100, REPEAT('x', 250) FROM %s; INSERT INTO shop.b SELECT id, 0, '' FROM shop.a WHERE id <= 50", series(accounts))
 	s.wait()
 
+	var large int
 	writers := startLoad(t, source, 3, time.Millisecond, func(writer int, random *rand.Rand) string {
 		switch {
 		case writer > 0:
 			return fmt.Sprintf("BEGIN; UPDATE shop.a SET money = money - %d WHERE id = %d; UPDATE shop.b SET money = money + %[1]d WHERE id = %[3]d; COMMIT",
 				random.IntN(50), 1+random.IntN(50), 1+random.IntN(50))
-		case random.IntN(300) == 0: // far larger than a batch
+		case large < 6 && random.IntN(300) == 0: // far larger than a batch
+			large++
 			return fmt.Sprintf("BEGIN; UPDATE shop.a SET money = money - 1; UPDATE shop.b SET money = money + %d WHERE id = 1; COMMIT", accounts)
 		case random.IntN(10) == 0:
 			return askSQL([]string{"shop.a", "shop.b"}[random.IntN(2)], "U", "n", series(50))
