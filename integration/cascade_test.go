@@ -73,8 +73,7 @@ func TestCascadeKinds(t *testing.T) {
 	for name := range kinds {
 		for _, table := range source.rows("SHOW TABLES FROM shop_%s", name) {
 			if from, into := "shop_"+name+"."+table, "copy.shop_"+name+"_"+table; from != "shop_uncopied.parent" {
-				row := source.exact(from)
-				expectSameRows(t, from, source.digests(row, from), target.digests(row, into))
+				expectRowsIn(t, source, target, from, into)
 			}
 		}
 	}

@@ -31,10 +31,7 @@ func leastTarget(t *testing.T, target *server) string {
 // followLeast is follow with the least grants.
 func followLeast(t *testing.T, source, target *server, tables string, flags ...string) *service {
 	t.Helper()
-	from, to := leastSource(t, source), leastTarget(t, target)
-	s := newService(t)
-	s.args = append([]string{"--source", from, "--target", to, "--listen", s.address, "--tables", tables}, flags...)
-	return s.start()
+	return withURLs(t, leastSource(t, source), leastTarget(t, target), append(flags, "--tables", tables)...).start()
 }
 
 // configuredLeast prepares a pipeline of the given rules with the least grants. Its sources are a, b and so on.
@@ -93,8 +90,7 @@ func expectCopy(t testing.TB, source, target *server, table, into string) {
 		expectSameRows(t, "the definition of "+table, want, got)
 		return
 	}
-	row := source.exact(table)
-	expectSameRows(t, table, source.digests(row, table), target.digests(row, into))
+	expectRowsIn(t, source, target, table, into)
 }
 
 func (s *service) allJobs() []jobStatus {

@@ -84,9 +84,7 @@ func TestFailoverNeverWritesToAnUnpromotedStandby(t *testing.T) {
 	s.launch().await("/healthz")
 	s.cli("request", "shop.t", "--key", "id=-1")
 	s.refused([]string{"wait", "--timeout", "3s"})
-	if nowFile, nowOffset := r.replica.position(); nowFile != file || nowOffset != offset {
-		t.Errorf("the standby's binlog went from %s:%s to %s:%s", file, offset, nowFile, nowOffset)
-	}
+	r.replica.expectPosition(file, offset)
 	r.promote()
 	expectFollows(t, s, r.replica, target)
 }
@@ -124,9 +122,8 @@ func TestFailoverOfTheTargetBehindOneAddress(t *testing.T) {
 	source, r := sharedServer(t, "source"), replicate(t, retlGrants+fmt.Sprintf(copyGrant, "shop"), false)
 	source.exec(plainTable + "INSERT INTO shop.t VALUES (1, 1)")
 	address := newMovingAddress(t, r.primary)
-	s := newService(t)
-	s.args = []string{"--source", source.URL(), "--target", syncURL(address.Addr().String()), "--listen", s.address, "--tables", "shop.*"}
-	s.start().must("verify", "shop.t", "--repair")
+	s := followOver(t, source.URL(), syncURL(address.Addr().String()), "shop.*")
+	s.must("verify", "shop.t", "--repair")
 	r.switchOver()
 	address.to.Store(r.replica)
 	source.exec("INSERT INTO shop.t VALUES (2, 2)")
@@ -143,7 +140,5 @@ func TestFailoverNeverWritesToADemotedPrimary(t *testing.T) {
 	file, offset := r.primary.position()
 	s.launch().await("/healthz").refused([]string{"wait", "--timeout", "2s"})
 	mentions(t, s.status().Error, "read-only")
-	if nowFile, nowOffset := r.primary.position(); nowFile != file || nowOffset != offset {
-		t.Errorf("its binlog went from %s:%s to %s:%s", file, offset, nowFile, nowOffset)
-	}
+	r.primary.expectPosition(file, offset)
 }

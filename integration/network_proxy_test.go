@@ -105,7 +105,5 @@ func (n *network) heal() {
 // followOver is follow for servers that are given by URL.
 func followOver(t testing.TB, source, target, tables string) *service {
 	t.Helper()
-	s := newService(t)
-	s.args = []string{"--source", source, "--target", target, "--listen", s.address, "--tables", tables}
-	return s.start()
+	return withURLs(t, source, target, "--tables", tables).start()
 }

@@ -14,14 +14,13 @@ import (
 func account(t *testing.T, s *server, options string) string {
 	s.exec("DROP USER IF EXISTS sync; CREATE USER sync IDENTIFIED BY 'pa55-w0rd' " + options)
 	t.Cleanup(func() { s.exec("DROP USER sync") })
-	return "mysql://sync:pa55-w0rd@" + s.Addr()
+	return syncURL(s.Addr())
 }
 
 func TestDoctorsGrantsAreEnough(t *testing.T) {
 	source, target := pair(t)
 	source.exec(plainTable + "INSERT INTO shop.t VALUES (1, 1)")
-	s := newService(t)
-	s.args = []string{"--source", account(t, source, ""), "--target", account(t, target, ""), "--tables", "shop.*", "--listen", s.address}
+	s := withURLs(t, account(t, source, ""), account(t, target, ""), "--tables", "shop.*")
 	doctor := append([]string{"doctor"}, s.args...)
 
 	s.refusesToRun("GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO 'sync'@'%';", "CREATE TABLE IF NOT EXISTS retl.retl_buffer", "shop.* matches no table")
@@ -178,8 +177,7 @@ func TestALaterStartWaitsForATargetThatIsDown(t *testing.T) {
 	source, target := pair(t)
 	source.exec(plainTable)
 	wire := networkTo(t, target)
-	s := newService(t)
-	s.args = []string{"--source", source.URL(), "--target", wire.url(), "--state", source.URL(), "--listen", s.address, "--tables", "shop.*"}
+	s := withURLs(t, source.URL(), wire.url(), "--state", source.URL(), "--tables", "shop.*")
 	s.start().stop()
 	wire.cut()
 	source.exec("INSERT INTO shop.t VALUES (1, 1)")

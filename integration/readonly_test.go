@@ -42,9 +42,7 @@ func useReadOnly(t *testing.T, primary, source *server, url string, catchUp func
 	expectEqual(t, source, target, "shop.t")
 	s.expectRejects()
 	source.expect("SHOW DATABASES LIKE 'retl'", "")
-	if nowFile, nowOffset := source.position(); nowFile != file || nowOffset != offset {
-		t.Errorf("the source's binlog went from %s:%s to %s:%s", file, offset, nowFile, nowOffset)
-	}
+	source.expectPosition(file, offset)
 }
 
 func TestReadOnlyPrimary(t *testing.T) {

@@ -157,12 +157,19 @@ func (s *server) position() (file, offset string) {
 	return fields[0], fields[1]
 }
 
+// expectPosition shows that the binlog has not grown.
+func (s *server) expectPosition(file, offset string) {
+	s.t.Helper()
+	if nowFile, nowOffset := s.position(); nowFile != file || nowOffset != offset {
+		s.t.Errorf("the binlog of %s went from %s:%s to %s:%s", s.Addr(), file, offset, nowFile, nowOffset)
+	}
+}
+
 // exact returns an expression that spells out every bit of a table's row.
 func (s *server) exact(table string) string {
 	s.t.Helper()
-	schema, name, _ := strings.Cut(table, ".")
 	var parts []string
-	for _, line := range s.rows("SELECT data_type, column_name FROM information_schema.columns WHERE table_schema = '%s' AND table_name = '%s' ORDER BY ordinal_position", schema, name) {
+	for _, line := range s.rows("SELECT data_type, column_name FROM information_schema.columns%sORDER BY ordinal_position", aboutTable(table)) {
 		kind, column, _ := strings.Cut(line, " ")
 		switch column = quote(column); kind {
 		case "float", "double": // as exponent and mantissa, since versions differ in how they print one
@@ -193,11 +200,19 @@ func (s *server) digests(row, from string) []string {
 func expectEqual(t testing.TB, source, target *server, tables ...string) {
 	t.Helper()
 	for _, table := range tables {
-		row := source.exact(table)
-		schema, name, _ := strings.Cut(table, ".")
-		from := quote(schema) + "." + quote(name)
-		expectSameRows(t, table, source.digests(row, from), target.digests(row, from))
+		expectRowsIn(t, source, target, table, table)
 	}
+}
+
+// expectRowsIn compares the rows of a source table with those of its target table.
+func expectRowsIn(t testing.TB, source, target *server, table, into string) {
+	t.Helper()
+	quoted := func(table string) string {
+		schema, name, _ := strings.Cut(table, ".")
+		return quote(schema) + "." + quote(name)
+	}
+	row := source.exact(table)
+	expectSameRows(t, table, source.digests(row, quoted(table)), target.digests(row, quoted(into)))
 }
 
 func expectSameRows(t testing.TB, table string, want, got []string) {

@@ -71,8 +71,13 @@ func newService(t testing.TB) *service {
 
 // withFlags prepares the flag form.
 func withFlags(t testing.TB, source, target *server, flags ...string) *service {
+	return withURLs(t, source.URL(), target.URL(), flags...)
+}
+
+// withURLs is withFlags for another login, or another way to a server.
+func withURLs(t testing.TB, source, target string, flags ...string) *service {
 	s := newService(t)
-	s.args = append([]string{"--source", source.URL(), "--target", target.URL(), "--listen", s.address}, flags...)
+	s.args = append([]string{"--source", source, "--target", target, "--listen", s.address}, flags...)
 	return s
 }
 
