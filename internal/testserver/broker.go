@@ -1,7 +1,6 @@
 package testserver
 
 import (
-	"context"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
@@ -12,6 +11,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -20,6 +20,14 @@ import (
 
 // smallJVM makes a JVM start soon and leave the machine to the test.
 var smallJVM = []string{"-Xmx384m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"}
+
+// jvmFor gives a benchmark's server its full speed.
+func jvmFor(t testing.TB) []string {
+	if _, measured := t.(*testing.B); measured {
+		return []string{"-Xmx2g", "-XX:+UseParallelGC"}
+	}
+	return slices.Clone(smallJVM)
+}
 
 // reserve returns a slot that lasts as long as the test.
 func reserve(t testing.TB) *slot {
@@ -67,22 +75,4 @@ func certify(t testing.TB) (certificate, key string) {
 	}
 	return string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: signed})),
 		string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: secret}))
-}
-
-// await tries something until it works, for as long as the JVM runs.
-func (j *Java) await(what string, try func(context.Context) error) {
-	j.t.Helper()
-	for deadline := time.Now().Add(3 * time.Minute); ; time.Sleep(100 * time.Millisecond) {
-		ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
-		err := try(ctx)
-		cancel()
-		switch {
-		case err == nil:
-			return
-		case j.Ended():
-			j.t.Fatalf("java ended before %s: %v", what, err)
-		case time.Now().After(deadline):
-			j.t.Fatalf("gave up waiting until %s: %v", what, err)
-		}
-	}
 }

@@ -25,35 +25,51 @@ func Jars(ctx context.Context, coordinates ...string) (classpath string, err err
 	}
 	digest := sha256.Sum256([]byte(pom))
 	dir, err := installOnce(ctx, fmt.Sprintf("maven-%x", digest[:6]), func(dir string) error {
-		mvn, err := exec.LookPath("mvn")
-		if err != nil {
-			return fmt.Errorf("install Maven and a JDK of version 17 or later: %w", err)
-		}
 		if err := os.Mkdir(dir, 0o700); err != nil {
 			return err
 		}
 		if err := os.WriteFile(filepath.Join(dir, "pom.xml"), []byte(pom), 0o600); err != nil {
 			return err
 		}
-		// Two runs of Maven 3.8 can spoil each other's downloads in its local repository.
-		alone, err := lock(ctx, filepath.Join(filepath.Dir(dir), "maven"))
-		if err != nil {
-			return err
-		}
-		defer alone.Close()
-		announce("fetching " + strings.Join(coordinates, ", ") + " with Maven into " + dir)
-		cmd := exec.CommandContext(ctx, mvn, "--batch-mode", "--quiet", "-DincludeScope=runtime",
-			"-Dmdep.prependGroupId=true", "-DoutputDirectory="+dir, dependencyPlugin+":copy-dependencies",
+		return maven(ctx, dir, strings.Join(coordinates, ", "), "-DincludeScope=runtime", "-Dmdep.prependGroupId=true", dependencyPlugin+":copy-dependencies",
 			"-Dmdep.prefix="+dir, "-Dmdep.outputFile=classpath", dependencyPlugin+":build-classpath")
-		cmd.Dir = dir
-		_, err = run(cmd)
-		return err
 	})
 	if err != nil {
 		return "", fmt.Errorf("get %s: %w", strings.Join(coordinates, ", "), err)
 	}
 	listed, err := os.ReadFile(filepath.Join(dir, "classpath"))
 	return string(listed), err
+}
+
+// mavenZip returns the path of an artifact that is a zip file.
+func mavenZip(ctx context.Context, group, artifact, version string) (string, error) {
+	coordinate := group + ":" + artifact + ":" + version + ":zip"
+	dir, err := installOnce(ctx, "maven-"+artifact+"-"+version, func(dir string) error {
+		if err := os.Mkdir(dir, 0o700); err != nil {
+			return err
+		}
+		return maven(ctx, dir, coordinate, "-Dartifact="+coordinate, dependencyPlugin+":copy")
+	})
+	return filepath.Join(dir, artifact+"-"+version+".zip"), err
+}
+
+// maven fetches something into a folder of the cache.
+func maven(ctx context.Context, dir, what string, args ...string) error {
+	mvn, err := exec.LookPath("mvn")
+	if err != nil {
+		return fmt.Errorf("install Maven and a JDK of version 17 or later: %w", err)
+	}
+	// Two runs of Maven 3.8 can spoil each other's downloads in its local repository.
+	alone, err := lock(ctx, filepath.Join(filepath.Dir(dir), "maven"))
+	if err != nil {
+		return err
+	}
+	defer alone.Close()
+	announce("fetching " + what + " with Maven into " + dir)
+	cmd := exec.CommandContext(ctx, mvn, append([]string{"--batch-mode", "--quiet", "-DoutputDirectory=" + dir}, args...)...)
+	cmd.Dir = dir
+	_, err = run(cmd)
+	return err
 }
 
 // projectFor returns a pom.xml that has nothing but dependencies.

@@ -2,6 +2,7 @@ package testserver
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"os/exec"
 	"strings"
@@ -35,7 +36,8 @@ func spawn(cmd *exec.Cmd) (*process, error) {
 		_ = watchdog.Wait() // It always dies of its own signal.
 	}
 
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: watchdog.Process.Pid}
+	cmd.SysProcAttr = cmp.Or(cmd.SysProcAttr, &syscall.SysProcAttr{})
+	cmd.SysProcAttr.Setpgid, cmd.SysProcAttr.Pgid = true, watchdog.Process.Pid
 	if cmd.Cancel != nil {
 		// Killing the child alone would leave its children holding its output open.
 		cmd.Cancel = lifeline.Close

@@ -24,13 +24,13 @@ func fromConda(ctx context.Context, want series) (origin, error) {
 }
 
 // condaInstall returns the folder of the cache that holds a package.
-func condaInstall(ctx context.Context, folder, spec string) (string, error) {
+func condaInstall(ctx context.Context, folder, spec string, options ...string) (string, error) {
 	return installOnce(ctx, folder, func(dir string) error {
 		for _, name := range []string{"micromamba", "mamba", "conda"} {
 			if tool, err := exec.LookPath(name); err == nil {
 				announce("installing " + spec + " with " + name + " into " + dir)
-				_, err := run(exec.CommandContext(ctx, tool, "create", "--yes", "--quiet", "--prefix", dir,
-					"--override-channels", "--channel", "conda-forge", spec))
+				args := []string{"create", "--yes", "--quiet", "--prefix", dir, "--override-channels", "--channel", "conda-forge", spec}
+				_, err := run(exec.CommandContext(ctx, tool, append(args, options...)...))
 				return err
 			}
 		}
