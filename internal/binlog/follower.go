@@ -37,6 +37,8 @@ type Follower struct {
 
 	emit func(Event) error
 	tx   transaction
+	// moment is that of the last transaction.
+	moment change.Moment
 	// event is the reader's, which changes as that goes on.
 	event *change.Origin
 }
@@ -144,7 +146,8 @@ func (f *Follower) Run(ctx context.Context, emit func(Event) error) error {
 	err := f.source.read(ctx, f.at.Position, func(r *reader, it item) error {
 		switch f.event = &r.event; it.kind {
 		case itemBegin:
-			f.tx = transaction{Event: Event{Time: r.when.Add(-f.source.clock)}, whole: &change.Transaction{Begin: r.event, GTID: r.gtid}}
+			f.moment = max(f.moment+1, change.MomentOf(r.when))
+			f.tx = transaction{Event: Event{Time: r.when.Add(-f.source.clock), At: f.moment}, whole: &change.Transaction{Begin: r.event, GTID: r.gtid}}
 			return nil
 		case itemRows:
 			return f.rows(ctx, it.rows)
@@ -192,7 +195,7 @@ func (f *Follower) rows(ctx context.Context, e rowsEvent) error {
 	origin := f.origin()
 	origin.TableID = e.TableID
 	for _, c := range decoded {
-		if c.Origin, c.Cascades = origin, cascades && links.Triggers(c); followed || c.Cascades {
+		if c.Origin, c.At, c.Cascades = origin, f.moment, cascades && links.Triggers(c); followed || c.Cascades {
 			f.tx.Changes, f.tx.Size = append(f.tx.Changes, c), f.tx.Size+c.Size()
 		}
 	}
@@ -208,7 +211,7 @@ func (f *Follower) rows(ctx context.Context, e rowsEvent) error {
 // origin returns the event being read.
 func (f *Follower) origin() *change.Origin {
 	if f.tx.whole == nil { // a start between a GTID and its BEGIN
-		f.tx.whole = &change.Transaction{Begin: *f.event}
+		f.tx.whole, f.moment = &change.Transaction{Begin: *f.event}, max(f.moment+1, change.MomentOf(f.event.Time))
 	}
 	origin := *f.event
 	origin.In = f.tx.whole
@@ -267,7 +270,7 @@ func (f *Follower) handOn() error {
 	part := f.tx.Event
 	part.Links = f.history.graph()
 	f.tx.sent += len(part.Changes)
-	f.tx.Event = Event{Time: part.Time}
+	f.tx.Event = Event{Time: part.Time, At: part.At}
 	return f.emit(part)
 }
 

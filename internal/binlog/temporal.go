@@ -29,8 +29,11 @@ func (d *decoder) temporal(text []byte, f *field) ([]byte, bool) {
 		text = appendClock(text, n>>12&31, n>>6&63, n&63)
 		return appendFraction(text, mysql.BFixedLengthInt(d.take(fractionSize)), scale), true
 	case mysql.MYSQL_TYPE_TIMESTAMP2:
-		text = appendInstant(text, mysql.BFixedLengthInt(d.take(4)))
-		return appendFraction(text, mysql.BFixedLengthInt(d.take(fractionSize)), scale), true
+		seconds, fraction := mysql.BFixedLengthInt(d.take(4)), mysql.BFixedLengthInt(d.take(fractionSize))
+		if seconds == 0 && fraction != 0 { // MariaDB has room for the first second, but for its very start
+			return appendFraction(append(text, "1970-01-01 00:00:00"...), fraction, scale), true
+		}
+		return appendFraction(appendInstant(text, seconds), fraction, scale), true
 	case mysql.MYSQL_TYPE_TIME2:
 		// Seconds and fraction are one signed number, stored with an offset.
 		shift := 8 * fractionSize

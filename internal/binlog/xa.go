@@ -96,7 +96,7 @@ func (f *Follower) settle(ctx context.Context, version int64, parts int) error {
 			if !f.history.follows(row.Table) && !row.Cascades {
 				continue
 			}
-			c := change.Change{Table: f.history.tables[row.Table], Before: row.Before, After: row.After, Origin: origin, Cascades: row.Cascades}
+			c := change.Change{Table: f.history.tables[row.Table], Before: row.Before, After: row.After, Origin: origin, At: f.moment, Cascades: row.Cascades}
 			if c.Table == nil || !slices.Contains([]int{len(c.Before), len(c.After)}, len(c.Table.Columns)) {
 				return fault.New(cureGap, "it was altered while an XA transaction on it was prepared").In(row.Table)
 			}

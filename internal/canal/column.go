@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/freedoor/freedoor/internal/change"
+	"github.com/freedoor/freedoor/internal/charset"
 )
 
 // sqlType is a constant of java.sql.Types.
@@ -57,7 +58,7 @@ type column struct {
 	isKey         bool
 	usual, ofNull sqlType
 	wide          widening
-	charset       charset
+	charset       charset.Charset
 }
 
 func newColumn(c *change.Column) column {
@@ -72,7 +73,7 @@ func newColumn(c *change.Column) column {
 	case change.JSON:
 		n.ofNull = sqlOther
 	case change.Text:
-		n.charset = charsets[c.Charset]
+		n.charset = charset.Of(c)
 	case change.Int:
 		if c.Unsigned {
 			n.wide = widenings[c.Type]

@@ -7,6 +7,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/freedoor/freedoor/internal/change"
+	"github.com/freedoor/freedoor/internal/charset"
 	"github.com/freedoor/freedoor/internal/message"
 )
 
@@ -63,7 +64,7 @@ func appendStatementEntry(to []byte, e *message.Entry) []byte {
 	to, store := openField(putNumber(to, entryType, typeRowData), entryStoreValue)
 	to = putNumber(to, changeEvent, events[e.Kind].number)
 	to = putNumber(to, changeIsDDL, protowire.EncodeBool(e.Kind.DDL()))
-	to = putString(to, changeSQL, validUTF8(e.Statement))
+	to = putString(to, changeSQL, charset.ValidUTF8(e.Statement))
 	return closeField(putNonEmpty(to, changeSchema, e.Schema), store)
 }
 
@@ -125,7 +126,7 @@ func protoColumns(t *table) []protoColumn {
 	columns := make([]protoColumn, len(t.columns))
 	for i := range t.columns {
 		c := &t.columns[i]
-		columns[i] = protoColumn{appendColumnHead(nil, c, i, c.usual), putString(nil, columnMySQLType, validUTF8(c.mysqlType))}
+		columns[i] = protoColumn{appendColumnHead(nil, c, i, c.usual), putString(nil, columnMySQLType, charset.ValidUTF8(c.mysqlType))}
 	}
 	return columns
 }

@@ -1,6 +1,10 @@
 package canal
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+
+	"github.com/freedoor/freedoor/internal/charset"
+)
 
 // escapes holds what follows the backslash for each byte that JSON escapes.
 var escapes = func() (table [256]byte) {
@@ -46,7 +50,7 @@ func appendEscaped[T string | []byte](to []byte, text T) []byte {
 }
 
 func appendString(to []byte, text string) []byte {
-	return append(appendEscaped(append(to, '"'), validUTF8(text)), '"')
+	return append(appendEscaped(append(to, '"'), charset.ValidUTF8(text)), '"')
 }
 
 // closeList ends a list, each of whose items is followed by a comma.

@@ -38,7 +38,7 @@ func (p *Packer) tableOf(e *message.Entry) *table {
 	}
 	t := &table{columns: make([]column, len(id.definition.Columns))}
 	for i := range t.columns {
-		if t.columns[i] = newColumn(&id.definition.Columns[i]); t.columns[i].charset.unknown {
+		if t.columns[i] = newColumn(&id.definition.Columns[i]); t.columns[i].charset.Unknown {
 			t.unreadable = append(t.unreadable, i)
 		}
 	}
@@ -56,7 +56,7 @@ func (t *table) check(changes []change.Change) error {
 		column := &t.columns[i]
 		for _, c := range changes {
 			for _, row := range []change.Row{c.Before, c.After} {
-				if row != nil && !column.charset.readable(row[i].Text) {
+				if row != nil && !column.charset.Readable(row[i].Text) {
 					return &message.Refusal{
 						Change: c, Cause: fmt.Errorf("column %s holds text in %s, which freedoor cannot convert to UTF-8", column.Name, column.Charset),
 						Cure: "convert the column to utf8mb4, then skip this change and backfill the table",

@@ -6,8 +6,10 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/freedoor/freedoor/internal/change"
+	"github.com/freedoor/freedoor/internal/charset"
 	"github.com/freedoor/freedoor/internal/jsondoc"
 )
 
@@ -15,11 +17,11 @@ import (
 func (c *column) appendValue(to []byte, text string, zone *time.Location) []byte {
 	switch c.kind {
 	case change.Text:
-		return c.charset.decode(to, c.Column, text)
+		return c.charset.Decode(to, c.Column, text)
 	case change.Binary:
 		return appendLatin1(to, text)
 	case change.JSON:
-		return append(to, validUTF8(jsondoc.Text(text))...)
+		return append(to, charset.ValidUTF8(jsondoc.Text(text))...)
 	case change.Float:
 		if c.usual == sqlReal {
 			return appendFloat(to, text, 32)
@@ -79,4 +81,16 @@ func appendFloat(to []byte, text string, bits int) []byte {
 	sign := start + bytes.IndexByte(to[start:], 'E') + 1
 	exponent, _ := strconv.Atoi(string(to[sign:]))
 	return strconv.AppendInt(to[:sign], int64(exponent), 10)
+}
+
+// appendLatin1 appends one character for each byte.
+func appendLatin1(to []byte, text string) []byte {
+	for i := range len(text) {
+		if b := text[i]; b < utf8.RuneSelf {
+			to = append(to, b)
+		} else {
+			to = append(to, 0xc0|b>>6, b&0xbf)
+		}
+	}
+	return to
 }

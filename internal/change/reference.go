@@ -13,6 +13,11 @@ type Reference struct {
 	Values  []Key
 }
 
+// Referring returns the table cut down to the reference's columns, which are its key.
+func (r Reference) Referring() *Table {
+	return (&Table{Name: r.Table.Name, Columns: r.Table.Columns, Key: r.Columns}).KeysOnly()
+}
+
 // KeyOfValues packs values. It reports false if one is NULL, and so refers to nothing.
 func KeyOfValues(values Row) (Key, bool) {
 	parts := make([]string, len(values))

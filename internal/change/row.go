@@ -48,8 +48,15 @@ type Change struct {
 	Before, After Row
 	// Origin is nil for a change that is in no binlog.
 	Origin *Origin
+	// At is when its transaction was committed.
+	At Moment
 	// Cascades says that foreign keys passed it on to rows that the binlog may leave out.
 	Cascades bool
+}
+
+// Rekeys reports whether it is an update that gives its row another key.
+func (c Change) Rekeys() bool {
+	return c.Before != nil && c.After != nil && slices.ContainsFunc(c.Table.Key, func(i int) bool { return c.Before[i].Text != c.After[i].Text })
 }
 
 // Size is about how many bytes of memory the change holds on to.

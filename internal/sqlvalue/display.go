@@ -27,7 +27,7 @@ func Display(c *change.Column, text string) string {
 	case change.JSON:
 		return jsondoc.Text(text)
 	case change.Text:
-		if decoded, err := charset(c.Charset).NewDecoder().String(text); err == nil {
+		if decoded, err := Encoding(c.Charset).NewDecoder().String(text); err == nil {
 			text = decoded
 		}
 		return strings.ToValidUTF8(text, "\uFFFD")
@@ -56,7 +56,8 @@ var webNames = map[string]string{
 	"latin7": "iso-8859-13", "macroman": "mac",
 }
 
-func charset(name string) encoding.Encoding {
+// Encoding returns a character set by MySQL's name for it, or one that converts nothing.
+func Encoding(name string) encoding.Encoding {
 	if name == "utf32" {
 		return utf32.UTF32(utf32.BigEndian, utf32.IgnoreBOM)
 	}

@@ -11,6 +11,9 @@ import (
 // text follows, in UTF-8. Rounding it to fit would hide a difference.
 const unfit = "\x00\xffunfit:"
 
+// Unfit returns such a value.
+func Unfit(text string) string { return unfit + text }
+
 // Fits reports whether a value, or each of a key's, is one that its column can hold.
 func Fits(text string) bool { return !strings.Contains(text, unfit) }
 
