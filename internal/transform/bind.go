@@ -1,0 +1,214 @@
+package transform
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/freedoor/freedoor/internal/change"
+	"github.com/freedoor/freedoor/internal/fault"
+)
+
+// Bind fits a transform to one definition of a table. lender returns the
+// definition of another source table, or nil. The error is a fault.
+func Bind(spec Spec, source *change.Table, lender func(change.TableName) *change.Table) (*Plan, error) {
+	b := binder{spec, &Plan{source: source, Skip: spec.Skip}, &change.Table{Columns: slices.Clone(source.Columns)}}
+	err := b.borrow(lender)
+	for _, step := range []func() error{b.place, b.pick, b.mask, b.compute, b.rename, b.show} {
+		if err == nil {
+			err = step()
+		}
+	}
+	if err != nil {
+		return nil, fault.New("correct the table's rule, and run `freedoor reload`", "%w", err).In(source.Name)
+	}
+	return b.plan, nil
+}
+
+type binder struct {
+	Spec
+	plan *Plan
+	// wide has the source's columns, and then the redundant ones.
+	wide *change.Table
+}
+
+func (b binder) find(setting, name string) (int, error) {
+	at := b.wide.ColumnIndex(name)
+	if at < 0 {
+		return at, fmt.Errorf("%s names `%s`, and there is no such column", setting, name)
+	}
+	return at, nil
+}
+
+// cellOf returns the cell of a column that is copied.
+func (b binder) cellOf(setting, name string) (*cell, error) {
+	at, err := b.find(setting, name)
+	if i := slices.IndexFunc(b.plan.cells, func(c cell) bool { return c.from == at }); i >= 0 && err == nil {
+		return &b.plan.cells[i], nil
+	} else if err == nil {
+		err = fmt.Errorf("%s names `%s`, which is not copied", setting, name)
+	}
+	return nil, err
+}
+
+func (b binder) borrow(lender func(change.TableName) *change.Table) error {
+	source := b.plan.source
+	for _, r := range b.Redundant {
+		loan := Loan{Lender: lender(r.Lender(source.Name))}
+		if loan.Lender == nil {
+			return fmt.Errorf("redundant takes `%s` from %s, which is no table with a key that the user can see", r.Column, r.Lender(source.Name))
+		}
+		if loan.Take = loan.Lender.ColumnIndex(r.Take); loan.Take < 0 {
+			return fmt.Errorf("redundant takes `%s`, and %s has no such column", r.Take, loan.Lender.Name)
+		}
+		key := loan.Lender.KeyColumns()
+		if len(r.By) != len(key) {
+			return fmt.Errorf("redundant finds `%s` by %d columns, and the key of %s has %d", r.Column, len(r.By), loan.Lender.Name, len(key))
+		}
+		for i, name := range r.By {
+			at := source.ColumnIndex(name)
+			if at < 0 {
+				return fmt.Errorf("redundant finds `%s` by `%s`, and there is no such column", r.Column, name)
+			}
+			if by := source.Columns[at]; !alike(by, key[i]) {
+				return fmt.Errorf("redundant finds `%s` by `%s`, which has not the type and collation of `%s` in %s", r.Column, name, key[i].Name, loan.Lender.Name)
+			}
+			loan.By = append(loan.By, at)
+		}
+		if b.wide.ColumnIndex(r.Column) >= 0 {
+			return fmt.Errorf("redundant adds `%s`, and there is such a column already", r.Column)
+		}
+		column := loan.Lender.Columns[loan.Take]
+		column.Name, column.Nullable = r.Column, true
+		b.wide.Columns, b.plan.Loans = append(b.wide.Columns, column), append(b.plan.Loans, loan)
+	}
+	return nil
+}
+
+// alike reports whether equal values of two columns have the same form.
+func alike(a, b change.Column) bool {
+	return a.Kind() == b.Kind() && a.Collation == b.Collation && a.Scale == b.Scale && slices.Equal(a.Labels, b.Labels)
+}
+
+func (b binder) place() (err error) {
+	p := b.plan
+	if b.Filter != "" {
+		if p.filter, err = bindExpression(b.Filter, b.wide, -1); err != nil {
+			return fmt.Errorf("filter: %w", err)
+		}
+		if p.filter.result != nil && p.filter.result.Kind() != reflect.Bool {
+			return fmt.Errorf("filter gives %s, where it should be true or false", p.filter.result)
+		}
+	}
+	if b.ShardBy == "" {
+		return nil
+	}
+	if p.shardBy, err = bindExpression(b.ShardBy, b.wide, -1); err != nil {
+		return fmt.Errorf("shard_by: %w", err)
+	}
+	p.shards = map[string]Place{}
+	for i, label := range b.Shards {
+		p.shards[label] = Place(i)
+		if unpadded, err := fixed(label, 0); err == nil && !slices.Contains(b.Shards, unpadded) {
+			p.shards[unpadded] = Place(i)
+		}
+	}
+	return nil
+}
+
+func (b binder) pick() error {
+	p := b.plan
+	listed := map[int]bool{}
+	for setting, names := range map[string][]string{"include": b.Include, "exclude": b.Exclude} {
+		for _, name := range names {
+			at, err := b.find(setting, name)
+			if err != nil {
+				return err
+			}
+			listed[at] = true
+		}
+	}
+	for at, column := range b.wide.Columns {
+		kept := !listed[at]
+		if len(b.Include) > 0 {
+			kept = listed[at] || at >= len(p.source.Columns)
+		}
+		if !kept && slices.Contains(p.source.Key, at) {
+			return fmt.Errorf("`%s` is left out, but it is part of the key, by which rows are found", column.Name)
+		}
+		if column.Generated = false; kept {
+			p.cells = append(p.cells, cell{from: at, column: column})
+		}
+	}
+	return nil
+}
+
+func (b binder) mask() error {
+	for _, f := range b.Mask {
+		c, err := b.cellOf("mask", f.Column.Name)
+		if err != nil {
+			return err
+		}
+		c.masks = true
+		if err := b.fill(c, "mask", f, c.from); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// compute puts a formula in the place of a column of its name, or else at the end.
+func (b binder) compute() error {
+	for _, f := range b.Compute {
+		c, notCopied := b.cellOf("compute", f.Column.Name)
+		if notCopied != nil {
+			b.plan.cells = append(b.plan.cells, cell{from: -1})
+			c = &b.plan.cells[len(b.plan.cells)-1]
+		}
+		if err := b.fill(c, "compute", f, -1); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (b binder) fill(c *cell, setting string, f Formula, masked int) (err error) {
+	switch {
+	case slices.Contains(b.plan.source.Key, c.from):
+		return fmt.Errorf("%s would change `%s`, but it is part of the key, by which rows are found", setting, f.Column.Name)
+	case c.formula != nil:
+		return fmt.Errorf("`%s` is masked or computed twice", f.Column.Name)
+	}
+	if c.formula, err = bindExpression(f.Expression, b.wide, masked); err != nil {
+		return fmt.Errorf("%s of `%s`: %w", setting, f.Column.Name, err)
+	}
+	c.formula.stored, c.column = true, filled(f.Column, c.formula.result)
+	return nil
+}
+
+func (b binder) rename() error {
+	for _, r := range b.Rename {
+		c, err := b.cellOf("rename", r.From)
+		if err != nil {
+			return err
+		}
+		c.column.Name = r.To
+	}
+	return nil
+}
+
+func (b binder) show() error {
+	p := b.plan
+	p.Shown = &change.Table{Name: p.source.Name, Collation: p.source.Collation}
+	for _, c := range p.cells {
+		if p.Shown.ColumnIndex(c.column.Name) >= 0 {
+			return fmt.Errorf("the copy would have two columns called `%s`", strings.ToLower(c.column.Name))
+		}
+		p.Shown.Columns = append(p.Shown.Columns, c.column)
+	}
+	for _, at := range p.source.Key {
+		p.Shown.Key = append(p.Shown.Key, p.Kept(at))
+	}
+	return nil
+}

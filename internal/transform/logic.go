@@ -1,0 +1,65 @@
+package transform
+
+import (
+	"github.com/expr-lang/expr"
+	"github.com/expr-lang/expr/ast"
+	"github.com/expr-lang/expr/vm"
+)
+
+// logic is the outer ands, ors and nots of an expression. It gives them SQL's meaning
+// where an operand cannot do without a NULL, at which expr gives up on the whole.
+type logic struct {
+	// program is set for a leaf, and operands otherwise: one for a not, and two for the others.
+	program  *vm.Program
+	operands []logic
+	// decisive is the operand that settles the result whatever the other is: true for an or.
+	decisive bool
+}
+
+func logicOf(node ast.Node, env expr.Option) (l logic, err error) {
+	var operands []ast.Node
+	switch n := node.(type) {
+	case *ast.UnaryNode:
+		if n.Operator == "not" || n.Operator == "!" {
+			operands = []ast.Node{n.Node}
+		}
+	case *ast.BinaryNode:
+		if l.decisive = n.Operator == "or" || n.Operator == "||"; l.decisive || n.Operator == "and" || n.Operator == "&&" {
+			operands = []ast.Node{n.Left, n.Right}
+		}
+	}
+	if operands == nil {
+		l.program, err = compile(node.String(), env)
+	}
+	l.operands = make([]logic, len(operands))
+	for i := 0; i < len(operands) && err == nil; i++ {
+		l.operands[i], err = logicOf(operands[i], env)
+	}
+	return l, err
+}
+
+// evaluate gives a bool, or nil for NULL.
+func (l logic) evaluate(env map[string]value) value {
+	if l.program != nil {
+		result, _ := expr.Run(l.program, env) // nil if it fails
+		if truth, known := result.(bool); known {
+			return truth
+		}
+		return nil
+	}
+	first := l.operands[0].evaluate(env)
+	if len(l.operands) == 1 {
+		if truth, known := first.(bool); known {
+			return !truth
+		}
+		return nil
+	}
+	switch second := l.operands[1].evaluate(env); {
+	case first == l.decisive || second == l.decisive:
+		return l.decisive
+	case first == nil || second == nil:
+		return nil
+	default:
+		return !l.decisive
+	}
+}
