@@ -10,9 +10,9 @@ import (
 	"path"
 	"path/filepath"
 	"strings"
-	"time"
 
 	"github.com/freedoor/freedoor/internal/fault"
+	"github.com/freedoor/freedoor/internal/importing"
 )
 
 // layout is which of Canal's Spring files an instance is built from, and so where its cursor is.
@@ -30,44 +30,11 @@ var layouts = map[string]layout{
 	"file-instance.xml": inFile, "default-instance.xml": inZooKeeper, "memory-instance.xml": inMemory, "group-instance.xml": group,
 }
 
-// cursor is Canal's LogPosition. It names the start of an event: of the last BEGIN,
-// commit or schema change that a client has acknowledged, or of the first that it was offered.
-type cursor struct {
-	Identity struct {
-		Source struct {
-			// Address is a host's name wherever Java could find one.
-			Address string
-			Port    int
-		} `json:"sourceAddress"`
-	}
-	Event struct {
-		File     string `json:"journalName"`
-		Offset   uint64 `json:"position"`
-		Millis   int64  `json:"timestamp"`
-		ServerID uint32
-		// GTID is the set up to and including the event's transaction.
-		GTID string
-	} `json:"postion"` // Canal's spelling
-}
-
-func (c *cursor) time() time.Time { return time.UnixMilli(c.Event.Millis) }
-
-// whole reports whether the cursor names a place at all.
-func (c *cursor) whole() bool { return c.Event.Millis > 0 || c.Event.GTID != "" || c.Event.File != "" }
-
-func (c *cursor) compare(other *cursor) int {
-	a, b := c.Event, other.Event
-	if c.Identity != other.Identity {
-		return cmp.Compare(a.Millis, b.Millis)
-	}
-	return cmp.Or(cmp.Compare(len(a.File), len(b.File)), cmp.Compare(a.File, b.File), cmp.Compare(a.Offset, b.Offset))
-}
-
 // subscriber is a client of a destination. Canal's own producer is one too.
 type subscriber struct {
 	id, filter string
 	// cursor is nil until it has been offered something.
-	cursor *cursor
+	cursor *importing.Cursor
 }
 
 // subscribers is what Canal has saved of one destination.
@@ -80,9 +47,9 @@ type subscribers struct {
 }
 
 // earliest returns the cursor from which Canal would go on, or nil.
-func (s subscribers) earliest() (first *cursor) {
+func (s subscribers) earliest() (first *importing.Cursor) {
 	for _, c := range s.all {
-		if c.cursor != nil && (first == nil || c.cursor.compare(first) < 0) {
+		if c.cursor != nil && (first == nil || c.cursor.Compare(first) < 0) {
 			first = c.cursor
 		}
 	}
@@ -94,9 +61,9 @@ func (im *importer) layout(destination string) layout {
 	file = path.Base(file[strings.IndexByte(file, ':')+1:])
 	l, known := layouts[file]
 	if !known && file != "." {
-		im.report.add(finding{dropped, serverFile + ": the spring.xml of " + destination,
-			file + " is none of Canal's own, and is not read: the instance was taken to be as in file-instance.xml",
-			"if it keeps its cursor in ZooKeeper, or is a group, name default-instance.xml or group-instance.xml in a copy of the folder, and import that"})
+		im.report.Add(importing.Dropped, serverFile+": the spring.xml of "+destination,
+			file+" is none of Canal's own, and is not read: the instance was taken to be as in file-instance.xml",
+			"if it keeps its cursor in ZooKeeper, or is a group, name default-instance.xml or group-instance.xml in a copy of the folder, and import that")
 	}
 	return l
 }
@@ -114,7 +81,7 @@ func (im *importer) clients(ctx context.Context, s *settings, l layout) (subscri
 	}
 	found, running, err := e.subscribers(ctx, s.destination)
 	if running {
-		s.note(dropped, "canal.zkServers", "ZooKeeper shows a server running "+s.destination+", so its cursor is still moving",
+		s.note(importing.Dropped, "canal.zkServers", "ZooKeeper shows a server running "+s.destination+", so its cursor is still moving",
 			"stop Canal and import again; starting from this cursor loses nothing, but repeats all that Canal sends until then")
 	}
 	return found, err
@@ -131,7 +98,7 @@ func (im *importer) dataDir(s *settings) string {
 		dir = filepath.Join(im.conf, "../bin", dir)
 	}
 	if _, err := os.Stat(dir); errors.Is(err, fs.ErrNotExist) {
-		s.note(dropped, "canal.file.data.dir", dir+" does not exist here, so meta.dat was looked for beside "+instanceFile,
+		s.note(importing.Dropped, "canal.file.data.dir", dir+" does not exist here, so meta.dat was looked for beside "+instanceFile,
 			"import on Canal's machine, or put its latest meta.dat there")
 		return im.conf
 	}
@@ -152,7 +119,7 @@ func readMeta(path string) (subscribers, error) {
 				ClientID json.Number
 				Filter   string
 			}
-			Cursor *cursor
+			Cursor *importing.Cursor
 		}
 	}
 	damaged := fault.New("if Canal is running, import again; else put the file back from a copy, or move it away and write "+
@@ -161,7 +128,7 @@ func readMeta(path string) (subscribers, error) {
 		return found, damaged
 	}
 	for _, c := range meta.ClientDatas {
-		if c.Cursor != nil && !c.Cursor.whole() {
+		if c.Cursor != nil && !c.Cursor.Whole() {
 			return found, damaged
 		}
 		found.all = append(found.all, subscriber{c.ClientIdentity.ClientID.String(), c.ClientIdentity.Filter, c.Cursor})

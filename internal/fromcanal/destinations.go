@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/freedoor/freedoor/internal/fault"
+	"github.com/freedoor/freedoor/internal/importing"
 )
 
 const maxDestinations = 1000
@@ -45,9 +46,9 @@ func (im *importer) destinations() ([]string, error) {
 		case scan:
 			names = append(names, name)
 		default:
-			im.report.add(finding{dropped, filepath.Join(name, instanceFile),
+			im.report.Add(importing.Dropped, filepath.Join(name, instanceFile),
 				"canal.destinations does not list it and canal.auto.scan is off, so Canal does not run it, and it has no pipeline",
-				"if it is wanted, list it and import again"})
+				"if it is wanted, list it and import again")
 		}
 	}
 	if len(names) > maxDestinations {

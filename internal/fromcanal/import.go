@@ -9,12 +9,10 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
-	"regexp"
-	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/freedoor/freedoor/internal/fault"
+	"github.com/freedoor/freedoor/internal/importing"
 )
 
 const serverFile, instanceFile = "canal.properties", "instance.properties"
@@ -25,12 +23,6 @@ type Options struct {
 	Offline bool
 }
 
-// Result is a configuration, and what its user must know.
-type Result struct {
-	YAML   []byte
-	Report Report
-}
-
 // importer is one run over a conf folder.
 type importer struct {
 	Options
@@ -38,42 +30,36 @@ type importer struct {
 	server   *settings
 	mode     serverMode
 	document document
-	report   Report
+	report   importing.Report
 }
 
 // Import reads dir, which is Canal's home or its conf folder.
-func Import(ctx context.Context, dir string, options Options) (Result, error) {
-	im := &importer{Options: options}
+func Import(ctx context.Context, dir string, options Options) (importing.Result, error) {
+	im := &importer{Options: options, report: importing.Report{Tool: "Canal"}}
 	if err := im.open(dir); err != nil {
-		return Result{}, err
+		return importing.Result{}, err
 	}
 	destinations, err := im.destinations()
 	if err != nil {
-		return Result{}, err
+		return importing.Result{}, err
 	}
 	for _, destination := range destinations {
 		if err := im.instance(ctx, destination); err != nil {
-			return Result{}, err
+			return importing.Result{}, err
 		}
 	}
 	if im.server.err != nil {
-		return Result{}, im.server.err
+		return importing.Result{}, im.server.err
 	}
 	if len(im.document.Pipelines) == 0 {
-		return Result{}, fault.New("name one in canal.destinations, and give it a folder with an "+instanceFile,
+		return importing.Result{}, fault.New("name one in canal.destinations, and give it a folder with an "+instanceFile,
 			"%s has no destination that Canal would run", im.conf)
 	}
 	im.leftovers(im.server.files[0])
-	im.report.add(finding{dropped, "the time zone of Canal's JVM", "no file here tells it, and freedoor spells TIMESTAMP values in the zone of its own process",
-		"if the two differ, give each target a time_zone, as in Asia/Shanghai"})
-	im.document.State = reference(im.report.variable("FREEDOOR_STATE",
-		"the URL of a MySQL server for freedoor's own tables, as in mysql://user:password@host:3306; it may be a source"))
-	text, err := im.document.marshal(&im.report)
-	if err != nil {
-		return Result{}, err
-	}
-	im.report.refusal, err = refusalOf(text, im.report.variables)
-	return Result{text, im.report}, err
+	im.report.Add(importing.Dropped, "the time zone of Canal's JVM", "no file here tells it, and freedoor spells TIMESTAMP values in the zone of its own process",
+		"if the two differ, give each target a time_zone, as in Asia/Shanghai")
+	im.document.State = im.report.State()
+	return importing.Finish(&im.document, im.report)
 }
 
 func (im *importer) open(dir string) error {
@@ -98,9 +84,9 @@ func (im *importer) instance(ctx context.Context, destination string) error {
 	if errors.Is(err, fs.ErrNotExist) {
 		// Canal runs such a destination on canal.properties alone, until a scan stops it.
 		if s.files = s.files[1:]; im.server.on("canal.auto.scan") || s.text("canal.instance.master.address") == "" {
-			im.report.add(finding{dropped, im.server.name("canal.destinations"),
+			im.report.Add(importing.Dropped, im.server.name("canal.destinations"),
 				fmt.Sprintf("%s has no %s, so Canal does not run it, and it has no pipeline", destination, instanceFile),
-				"if it does run, copy its folder here and import again"})
+				"if it does run, copy its folder here and import again")
 			return nil
 		}
 	} else if err != nil {
@@ -114,18 +100,18 @@ func (im *importer) instance(ctx context.Context, destination string) error {
 	if err != nil {
 		return err
 	}
-	p := pipeline{Name: im.document.freeName(destination), Tables: tables(s, clients)}
+	p := pipeline{Name: im.document.names.Free(destination), Tables: tables(s, clients)}
 	for _, side := range sides(s, layout) {
 		name := p.Name
 		if side != "" {
-			name = im.document.freeName(destination + "-" + side)
+			name = im.document.names.Free(destination + "-" + side)
 		}
 		source := readSource(s, side)
 		if s.err != nil {
 			return s.err
 		}
 		source.Start = im.start(ctx, s, source, clients)
-		im.document.addSource(name, source.source)
+		im.document.addSource(name, source.Source)
 		p.From = append(p.From, name)
 	}
 	im.unmatched(s, &p)
@@ -143,25 +129,4 @@ func (im *importer) instanceChoice(destination, key string) string {
 		return own
 	}
 	return global
-}
-
-var notInName = regexp.MustCompile(`[^A-Za-z0-9_-]+`)
-
-// freeName returns a name like wanted that no source or pipeline has yet.
-func (d *document) freeName(wanted string) string {
-	wanted = notInName.ReplaceAllString(wanted, "_")
-	name := unused(wanted[:min(len(wanted), 56)], func(name string) bool {
-		return slices.ContainsFunc(d.names, func(taken string) bool { return strings.EqualFold(taken, name) })
-	})
-	d.names = append(d.names, name)
-	return name
-}
-
-// unused returns wanted, with a number after it if that is taken.
-func unused(wanted string, taken func(string) bool) string {
-	name := wanted
-	for i := 2; taken(name); i++ {
-		name = wanted + "_" + strconv.Itoa(i)
-	}
-	return name
 }

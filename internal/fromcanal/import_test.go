@@ -16,6 +16,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/freedoor/freedoor/internal/config"
+	"github.com/freedoor/freedoor/internal/importing"
 )
 
 // These tests import offline, so nothing connects to the hosts that they name. Every secret in them holds this word.
@@ -63,7 +64,7 @@ func (f folder) write(t *testing.T) string {
 	return home
 }
 
-func (f folder) attempt(t *testing.T) (Result, error) {
+func (f folder) attempt(t *testing.T) (importing.Result, error) {
 	t.Helper()
 	result, err := Import(t.Context(), f.write(t), Options{Offline: true})
 	if all := fmt.Sprint(string(result.YAML), &result.Report, err); strings.Contains(all, hush) {
@@ -72,7 +73,7 @@ func (f folder) attempt(t *testing.T) (Result, error) {
 	return result, err
 }
 
-func (f folder) result(t *testing.T) Result {
+func (f folder) result(t *testing.T) importing.Result {
 	t.Helper()
 	result, err := f.attempt(t)
 	check(t, err)
@@ -82,7 +83,7 @@ func (f folder) result(t *testing.T) Result {
 const someHash = "0123456789abcdef0123456789abcdef01234567"
 
 // load reads the result as `freedoor run` would. A password is its variable's name, with marks that a URL must escape.
-func (f folder) load(t *testing.T) (*config.Config, Report) {
+func (f folder) load(t *testing.T) (*config.Config, importing.Report) {
 	t.Helper()
 	result := f.result(t)
 	for _, name := range regexp.MustCompile(`(?m)^#   (\w+) = `).FindAllSubmatch(result.YAML, -1) {
@@ -93,8 +94,8 @@ func (f folder) load(t *testing.T) (*config.Config, Report) {
 	path := filepath.Join(t.TempDir(), "freedoor.yaml")
 	check(t, os.WriteFile(path, result.YAML, 0o600))
 	c, err := config.Load(path)
-	if err != nil || result.Report.refusal != "" {
-		t.Fatalf("%v %s\n%s", err, result.Report.refusal, result.YAML)
+	if err != nil || result.Report.Refusal != "" {
+		t.Fatalf("%v %s\n%s", err, result.Report.Refusal, result.YAML)
 	}
 	return c, result.Report
 }
@@ -173,7 +174,7 @@ func TestFilesReadTheSameHoweverTheyWereSaved(t *testing.T) {
 			}
 			got := f.result(t)
 			equal(t, string(got.YAML), string(want.YAML))
-			equal(t, len(got.Report.findings), len(want.Report.findings))
+			equal(t, len(got.Report.Findings), len(want.Report.Findings))
 		})
 	}
 }
@@ -189,7 +190,7 @@ func TestBrokenLinesShowNoSecret(t *testing.T) {
 			at = near - random.IntN(12)
 		}
 		for _, damaged := range []string{text[:at], text[:at] + "\n" + text[at:], text[:at] + `\u` + text[at:]} {
-			if result, err := whole.with(path, damaged).attempt(t); err == nil && result.Report.refusal != "" && result.Report.Urgent() == 0 {
+			if result, err := whole.with(path, damaged).attempt(t); err == nil && result.Report.Refusal != "" && result.Report.Urgent() == 0 {
 				t.Errorf("a file that does not load passes for good:\n%s", result.YAML)
 			}
 		}

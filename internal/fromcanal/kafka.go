@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/freedoor/freedoor/internal/importing"
 )
 
 var (
@@ -21,7 +23,7 @@ func kafkaTarget(server *settings, topic string) (t target) {
 		server.refuse("kafka.security.protocol", "is unknown", "write PLAINTEXT, SSL, SASL_PLAINTEXT or SASL_SSL")
 	}
 	if kerberos := producerKey(server, "kafka.kerberos.enable", "canal.mq.kafka.kerberos.enable"); server.on(kerberos) {
-		server.note(dropped, kerberos, "freedoor cannot log in by Kerberos", cureMechanism)
+		server.note(importing.Dropped, kerberos, "freedoor cannot log in by Kerberos", cureMechanism)
 	} else if strings.HasPrefix(protocol, "SASL_") {
 		login, t.SASL = kafkaLogin(server)
 	}
@@ -29,10 +31,10 @@ func kafkaTarget(server *settings, topic string) (t target) {
 		parameters = "?tls=true"
 		// An empty algorithm switches the check of the host's name off.
 		if key := "kafka.ssl.endpoint.identification.algorithm"; server.textOr(key, "https") == "" {
-			server.note(dropped, key, reasonHostName, cureHostName)
+			server.note(importing.Dropped, key, importing.ReasonHostName, importing.CureHostName)
 		}
 	}
-	t.URL = reference("kafka://" + login + strings.Join(hosts, ",") + "/" + escape(topic) + parameters)
+	t.URL = importing.Reference("kafka://" + login + strings.Join(hosts, ",") + "/" + importing.Escape(topic) + parameters)
 	t.Compression = strings.ToLower(server.text(producerKey(server, "kafka.compression.type", "canal.mq.compressionType")))
 	t.MaxMessageBytes = server.number(producerKey(server, "kafka.max.request.size", "canal.mq.maxRequestSize"))
 	return t
@@ -45,12 +47,12 @@ func kafkaLogin(server *settings) (login, mechanism string) {
 	mechanism = strings.ToLower(server.text(mechanismKey))
 	jaas, _ := server.raw(jaasKey)
 	if !slices.Contains([]string{"plain", "scram-sha-256", "scram-sha-512"}, mechanism) {
-		server.note(dropped, mechanismKey, "it is not PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512, so the target has no login", cureMechanism)
+		server.note(importing.Dropped, mechanismKey, "it is not PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512, so the target has no login", cureMechanism)
 		return "", ""
 	}
 	if user := jaasUser.FindStringSubmatch(jaas); user != nil {
-		return account(cmp.Or(user[1:]...), server.secret(jaasKey, "KAFKA_PASSWORD", ", the password in it")), mechanism
+		return importing.Account(cmp.Or(user[1:]...), server.secret(jaasKey, "KAFKA_PASSWORD", ", the password in it")), mechanism
 	}
 	const origin = " of KafkaClient in the JAAS file that Canal's JVM is given"
-	return server.report.variable("CANAL_KAFKA_USER", "the username"+origin) + ":" + server.report.variable("CANAL_KAFKA_PASSWORD", "the password"+origin) + "@", mechanism
+	return server.report.Variable("CANAL_KAFKA_USER", "the username"+origin) + ":" + server.report.Variable("CANAL_KAFKA_PASSWORD", "the password"+origin) + "@", mechanism
 }

@@ -4,54 +4,58 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/freedoor/freedoor/internal/importing"
 )
 
-func TestWhatIsNotCarriedOverIsListed(t *testing.T) {
-	for line, want := range map[string]level{
-		"canal.instance.filter.field=shop.users:id/name":    wider,
-		"canal.instance.filter.black.field=shop.users:card": wider,
-		"canal.instance.filter.dml.insert=true":             wider,
-		"canal.instance.filter.dml.update=on":               wider,
-		"canal.instance.filter.dml.delete=TRUE":             wider,
-		"canal.instance.filter.rows=true":                   wider,
-		"canal.instance.filter.query.dcl=true":              wider,
-		"canal.instance.filter.transaction.entry=true":      wider,
-		`canal.instance.filter.regex=shop\\.订单`:             wider,
+var heading = (&importing.Report{Tool: "Canal"}).Heading
 
-		"canal.instance.filter.table.error=true":                      dropped,
-		"canal.auto.reset.latest.pos.mode=true":                       dropped,
-		"canal.instance.get.ddl.isolation=true":                       dropped,
-		"canal.instance.connectionCharset=GBK":                        dropped,
-		"canal.instance.rds.instanceId=rm-1":                          dropped,
-		"canal.instance.master.tlsVersions=TLSv1.1":                   dropped,
-		"canal.instance.master.trustCertificateKeyStoreUrl=file:a":    dropped,
-		"canal.instance.standby.sslMode=REQUIRED":                     dropped,
-		"canal.instance.master.postion=120":                           dropped,
-		"canal.instance.DBPassword=hush":                              dropped,
-		"canal.instance.mysql.slaveId=12":                             tuning,
-		"canal.instance.tsdb.dbPassword=hush":                         tuning,
-		"canal.instance.standby.position=4":                           idle,
-		"canal.instance.master.trustCertificateKeyStorePassword=hush": idle,
-		"canal.mq.topic=shop":                                         idle,
+func TestWhatIsNotCarriedOverIsListed(t *testing.T) {
+	for line, want := range map[string]importing.Level{
+		"canal.instance.filter.field=shop.users:id/name":    importing.Wider,
+		"canal.instance.filter.black.field=shop.users:card": importing.Wider,
+		"canal.instance.filter.dml.insert=true":             importing.Wider,
+		"canal.instance.filter.dml.update=on":               importing.Wider,
+		"canal.instance.filter.dml.delete=TRUE":             importing.Wider,
+		"canal.instance.filter.rows=true":                   importing.Wider,
+		"canal.instance.filter.query.dcl=true":              importing.Wider,
+		"canal.instance.filter.transaction.entry=true":      importing.Wider,
+		`canal.instance.filter.regex=shop\\.订单`:             importing.Wider,
+
+		"canal.instance.filter.table.error=true":                      importing.Dropped,
+		"canal.auto.reset.latest.pos.mode=true":                       importing.Dropped,
+		"canal.instance.get.ddl.isolation=true":                       importing.Dropped,
+		"canal.instance.connectionCharset=GBK":                        importing.Dropped,
+		"canal.instance.rds.instanceId=rm-1":                          importing.Dropped,
+		"canal.instance.master.tlsVersions=TLSv1.1":                   importing.Dropped,
+		"canal.instance.master.trustCertificateKeyStoreUrl=file:a":    importing.Dropped,
+		"canal.instance.standby.sslMode=REQUIRED":                     importing.Dropped,
+		"canal.instance.master.postion=120":                           importing.Dropped,
+		"canal.instance.DBPassword=hush":                              importing.Dropped,
+		"canal.instance.mysql.slaveId=12":                             importing.Tuning,
+		"canal.instance.tsdb.dbPassword=hush":                         importing.Tuning,
+		"canal.instance.standby.position=4":                           importing.Idle,
+		"canal.instance.master.trustCertificateKeyStorePassword=hush": importing.Idle,
+		"canal.mq.topic=shop":                                         importing.Idle,
 	} {
 		key, _, _ := strings.Cut(line, "=")
 		t.Run(key, func(t *testing.T) {
 			result := shop("", line).result(t)
-			at := slices.IndexFunc(result.Report.findings, func(f finding) bool { return strings.HasSuffix(f.setting, key) })
+			at := slices.IndexFunc(result.Report.Findings, func(f importing.Finding) bool { return strings.HasSuffix(f.Setting, key) })
 			if at < 0 {
 				t.Fatalf("it is not in:\n%s", &result.Report)
 			}
-			equal(t, result.Report.findings[at].level, want)
-			mentions(t, result.Report.String(), headings[want], key)
-			equal(t, result.Report.Urgent() > 0, want == wider)
-			equal(t, strings.Contains(string(result.YAML), key), want == wider)
+			equal(t, result.Report.Findings[at].Level, want)
+			mentions(t, result.Report.String(), heading(want), key)
+			equal(t, result.Report.Urgent() > 0, want == importing.Wider)
+			equal(t, strings.Contains(string(result.YAML), key), want == importing.Wider)
 		})
 	}
 }
 
 func TestSwitchesThatAreOffAndEmptyValuesAreNotListed(t *testing.T) {
 	report := shop("canal.user=\n", "canal.instance.filter.dml.delete=false\ncanal.instance.filter.field=\ncanal.instance.connectionCharset=UTF-8").result(t).Report
-	if len(report.findings) != 1 || !strings.Contains(report.findings[0].cure, "time_zone") {
+	if len(report.Findings) != 1 || !strings.Contains(report.Findings[0].Cure, "time_zone") {
 		t.Errorf("only the time zone should be told of:\n%s", &report)
 	}
 }

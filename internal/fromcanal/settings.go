@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/freedoor/freedoor/internal/fault"
+	"github.com/freedoor/freedoor/internal/importing"
 )
 
 // maxPlaceholders bounds the work on one value, and so ends a circle.
@@ -22,7 +23,7 @@ type settings struct {
 	files []*properties
 	// destination is empty for the server.
 	destination string
-	report      *Report
+	report      *importing.Report
 	// err is that of the first value that could not be read. Such a value counts as empty.
 	err error
 }
@@ -61,8 +62,8 @@ func (s *settings) name(key string) string {
 	return "the environment: " + key
 }
 
-func (s *settings) note(level level, key, reason, cure string) {
-	s.report.add(finding{level, s.name(key), reason, cure})
+func (s *settings) note(level importing.Level, key, reason, cure string) {
+	s.report.Add(level, s.name(key), reason, cure)
 }
 
 func (s *settings) refuse(key, problem, cure string) {
@@ -75,7 +76,7 @@ func (s *settings) text(key string) string {
 	if file := s.file(key); file != nil {
 		if own, _ := file.values.Get(key); own != "" {
 			if seen, _ := file.asJava.Get(key); seen != own {
-				s.note(wider, key, "it has characters beyond ASCII, which freedoor reads as UTF-8 and Canal as ISO 8859-1, so a name that Canal never matched may match now",
+				s.note(importing.Wider, key, "it has characters beyond ASCII, which freedoor reads as UTF-8 and Canal as ISO 8859-1, so a name that Canal never matched may match now",
 					"check what was written for it")
 			}
 		}
@@ -123,7 +124,7 @@ func (s *settings) fill(key, placeholder string) string {
 		// Canal would take it for empty, but more likely it has it from its own environment.
 		s.refuse(key, "needs ${"+name+"}, which no file sets", "put "+name+" in this command's environment, with the value that Canal is given, even if that is empty")
 	case !strings.HasPrefix(name, "canal."):
-		s.note(dropped, key, "nothing here sets ${"+name+"}, so its default was taken",
+		s.note(importing.Dropped, key, "nothing here sets ${"+name+"}, so its default was taken",
 			"if Canal is given "+name+" when it starts, put it in this command's environment and import again")
 	}
 	return strings.TrimSpace(fallback)
@@ -190,12 +191,12 @@ func (s *settings) secret(key, variable, advice string) string {
 	if file := s.file(key); file != nil && file.name != serverFile {
 		variable = filepath.Dir(file.name) + "_" + variable
 	}
-	return s.report.variable("CANAL_"+variable, s.name(key)+advice)
+	return s.report.Variable("CANAL_"+variable, s.name(key)+advice)
 }
 
 // reveal returns a secret for a connection of the importer's own, if it can be known here.
 func (s *settings) reveal(key, fallback string) (value string, known bool) {
-	quiet := settings{files: s.files, destination: s.destination, report: &Report{}} // notes would quote pieces of it
+	quiet := settings{files: s.files, destination: s.destination, report: &importing.Report{}} // notes would quote pieces of it
 	value = quiet.textOr(key, fallback)
 	return value, quiet.err == nil
 }

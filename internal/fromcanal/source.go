@@ -1,13 +1,12 @@
 package fromcanal
 
 import (
-	"crypto/tls"
-	"net/url"
 	"os"
 	"strconv"
 	"strings"
 
 	"github.com/freedoor/freedoor/internal/endpoint"
+	"github.com/freedoor/freedoor/internal/importing"
 )
 
 // canalAccount is the user and the password of an instance that names none.
@@ -15,7 +14,7 @@ const canalAccount = "retl"
 
 // upstream is a source, and what is needed to find its start.
 type upstream struct {
-	source
+	importing.Source
 	// prefix starts the keys of its master.
 	prefix string
 	server endpoint.Endpoint
@@ -31,7 +30,7 @@ func sides(s *settings, l layout) (numbers []string) {
 	if numbers == nil {
 		return []string{""}
 	}
-	s.note(dropped, "canal.instance.master1.address", "each server of the group is a source of one pipeline; freedoor does not merge them by time, as Canal does",
+	s.note(importing.Dropped, "canal.instance.master1.address", "each server of the group is a source of one pipeline; freedoor does not merge them by time, as Canal does",
 		"if a table is on several, and no key repeats or moves between them, give its rule disjoint_keys: true")
 	return numbers
 }
@@ -54,7 +53,7 @@ func readSource(s *settings, side string) upstream {
 	}
 	variable := s.secret(passwordKey, "DB_PASSWORD", advice)
 	if _, found := s.raw(passwordKey); !found {
-		variable = s.report.variable("CANAL_DB_PASSWORD", "Canal's default for "+passwordKey+", which no file sets")
+		variable = s.report.Variable("CANAL_DB_PASSWORD", "Canal's default for "+passwordKey+", which no file sets")
 	}
 	if u.locked != "" && variable != "" {
 		name := strings.Trim(variable, "${}")
@@ -64,52 +63,23 @@ func readSource(s *settings, side string) upstream {
 			u.locked += ", and " + name + " is not set"
 		}
 	}
-	u.URL = reference("mysql://" + account(u.server.User, variable) + u.server.Addr + u.encrypt(s))
+	u.URL = importing.Reference("mysql://" + importing.Account(u.server.User, variable) + u.server.Addr + u.encrypt(s))
 
 	standby := "canal.instance.standby" + side + ".address"
 	if address := s.text(standby); address != "" {
 		u.Standby = []string{s.address(standby, address)}
-		s.note(dropped, standby, "it is carried over, but freedoor goes to a standby only by GTID, and only once that is not read_only; Canal went by time",
+		s.note(importing.Dropped, standby, "it is carried over, but freedoor goes to a standby only by GTID, and only once that is not read_only; Canal went by time",
 			"give both servers GTIDs, and keep the standby read_only until you promote it")
 	}
 	return u
 }
 
-const (
-	reasonHostName = "freedoor skips the check of the host's name only for an authority that you name, so the name is now checked"
-	cureHostName   = "if the certificate names no host, write tls: {ca: ca.pem, verify: ca} in place of ?tls=true"
-)
-
 // encrypt takes over the sslMode, and returns the URL's parameters.
-func (u *upstream) encrypt(s *settings) (parameters string) {
+func (u *upstream) encrypt(s *settings) string {
 	const key = "canal.instance.master.sslMode"
-	mode := strings.ToUpper(s.text(key))
-	switch mode {
-	case "", "DISABLED":
-		return ""
-	case "PREFERRED":
-		s.note(dropped, key, "freedoor never falls back to a connection in the clear, so encryption is now required", "remove tls from the source's URL if the server has none")
-		fallthrough
-	case "REQUIRED":
-		u.server.TLS = &tls.Config{InsecureSkipVerify: true}
-		return "?tls=skip-verify"
-	case "VERIFY_CA":
-		s.note(dropped, key, reasonHostName, cureHostName)
-		fallthrough
-	case "VERIFY_IDENTITY":
-		parameters, u.server.TLS = "?tls=true", &tls.Config{ServerName: u.server.Host()}
-	default:
+	parameters, known := s.report.Encrypt(s.name(key), s.text(key), &u.server)
+	if !known {
 		s.refuse(key, "is unknown", "write DISABLED, PREFERRED, REQUIRED, VERIFY_CA or VERIFY_IDENTITY")
 	}
 	return parameters
 }
-
-// account is the part of a URL before its host. password is a variable, or nothing.
-func account(user, password string) string {
-	if password != "" {
-		password = ":" + password
-	}
-	return escape(user) + password + "@"
-}
-
-func escape(part string) string { return strings.ReplaceAll(url.QueryEscape(part), "+", "%20") }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/freedoor/freedoor/internal/config"
+	"github.com/freedoor/freedoor/internal/importing"
 )
 
 const someGTID = "5b1c0d7e-22aa-11f0-8c01-0242ac120002:1-9"
@@ -35,8 +36,8 @@ func TestStarts(t *testing.T) {
 		"a file":                        {shop("", master+"journal.name=b.000002"+master+"timestamp="), config.Start{File: "b.000002", Position: 4}, ""},
 		"an offset":                     {shop("", place), config.Start{File: "b.000002", Position: 120}, ""},
 		"a GTID set":                    {shop("", place+byGTID), config.Start{GTID: someGTID}, ""},
-		"nothing":                       {shop("", master+"timestamp="), config.Start{}, headings[missing]},
-		"a cursor":                      {shop("", place).with(path, saved), asSaved, headings[unplaced]},
+		"nothing":                       {shop("", master+"timestamp="), config.Start{}, heading(importing.Missing)},
+		"a cursor":                      {shop("", place).with(path, saved), asSaved, heading(importing.Unplaced)},
 		"a cursor with a GTID":          {shop("", place+byGTID).with(path, saved), config.Start{GTID: someGTID}, "after these transactions"},
 		"a cursor from before GTIDs":    {shop("", place+byGTID).with(path, meta(client("db.test", "b.000007", 900, ""))), asSaved, ""},
 		"a cursor that names localhost": {shop("", master+"address=127.0.0.1:3306").with(path, meta(client("localhost", "b.000007", 900, ""))), asSaved, ""},
@@ -101,7 +102,7 @@ func TestACursorInZooKeeperIsNeverGuessed(t *testing.T) {
 	equal(t, c.Pipelines[0].To.Canal, config.Canal{
 		Destination: "shop", ZooKeeper: config.ZooKeeper{Hosts: []string{address}, Root: "/blue"}, Advertise: "sync.test:11111",
 	})
-	mentions(t, report.String(), headings[missing], "import again without --offline")
+	mentions(t, report.String(), heading(importing.Missing), "import again without --offline")
 	equal(t, len(called), 0)
 
 	_, err := Import(t.Context(), f.write(t), Options{})
@@ -117,7 +118,7 @@ func TestASourceThatCannotBeAsked(t *testing.T) {
 		t.Helper()
 		result, err := Import(t.Context(), home, options)
 		check(t, err)
-		mentions(t, result.Report.String(), headings[unplaced], want)
+		mentions(t, result.Report.String(), heading(importing.Unplaced), want)
 		equal(t, len(called), calls)
 	}
 	expect(Options{}, 0, "its password is encrypted, and CANAL_SHOP_DB_PASSWORD is not set")

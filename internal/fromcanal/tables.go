@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/freedoor/freedoor/internal/importing"
 	"github.com/freedoor/freedoor/internal/route"
 )
 
@@ -25,18 +26,18 @@ func tables(s *settings, clients subscribers) (rules []rule) {
 	for _, c := range clients.all {
 		if c.filter != "" && c.filter != filter {
 			filter, name = c.filter, clients.origin+": the filter of client "+c.id
-			s.note(dropped, filterKey, fmt.Sprintf("client %s subscribed with %s, which Canal uses in its place, so tables was made from that", c.id, c.filter),
+			s.note(importing.Dropped, filterKey, fmt.Sprintf("client %s subscribed with %s, which Canal uses in its place, so tables was made from that", c.id, c.filter),
 				"edit tables if a client is ever to subscribe to more: in freedoor a subscription can only narrow it")
 		}
 	}
-	members := []scalar{everyTable}
+	members := []importing.Scalar{everyTable}
 	if filter != "" {
-		members = usable(s, name, filter, missing)
+		members = usable(s, name, filter, importing.Missing)
 	}
 	if len(members) == 0 {
 		s.refuse(filterKey, "matches no table", `correct it, as in shop\\..*, or take the destination out`)
 	}
-	except := usable(s, s.name(blackFilterKey), s.text(blackFilterKey), wider)
+	except := usable(s, s.name(blackFilterKey), s.text(blackFilterKey), importing.Wider)
 	for _, member := range members {
 		if last := len(rules) - 1; last >= 0 && len(rules[last].Regex)+len(member) < ruleBytes {
 			rules[last].Regex += "," + member
@@ -49,24 +50,24 @@ func tables(s *settings, clients subscribers) (rules []rule) {
 
 // usable returns a filter's members, less those with which Canal matches nothing. One that
 // freedoor cannot read stays, so that the file is refused until a person has rewritten it.
-func usable(s *settings, name, filter string, ifRemoved level) (members []scalar) {
+func usable(s *settings, name, filter string, ifRemoved importing.Level) (members []importing.Scalar) {
 	for _, member := range filterMember.FindAllString(filter, -1) {
 		_, unreadable := regexp.Compile(member)
 		_, hopeless := route.Regex(member)
 		switch {
 		case strings.TrimSpace(member) == "":
 		case strings.TrimSpace(member) != member:
-			s.report.add(finding{dropped, name, fmt.Sprintf("Canal keeps the space around '%s', so that matched no table, and is left out", member),
-				"if it was meant, add it to the pipeline's tables"})
+			s.report.Add(importing.Dropped, name, fmt.Sprintf("Canal keeps the space around '%s', so that matched no table, and is left out", member),
+				"if it was meant, add it to the pipeline's tables")
 		case unreadable != nil:
-			members = append(members, scalar(member))
-			s.report.add(finding{ifRemoved, name, fmt.Sprintf("'%s' is not in RE2 syntax, and freedoor refuses the file while it is there", member),
-				"rewrite it, with except in place of a look-ahead; do not just remove it"})
+			members = append(members, importing.Scalar(member))
+			s.report.Add(ifRemoved, name, fmt.Sprintf("'%s' is not in RE2 syntax, and freedoor refuses the file while it is there", member),
+				"rewrite it, with except in place of a look-ahead; do not just remove it")
 		case hopeless != nil && len(member) < ruleBytes:
-			s.report.add(finding{dropped, name, fmt.Sprintf("'%s' matches no schema.table, in Canal either, and is left out", member),
-				`if it was meant, add it to the pipeline's tables, as in shop\..*`})
+			s.report.Add(importing.Dropped, name, fmt.Sprintf("'%s' matches no schema.table, in Canal either, and is left out", member),
+				`if it was meant, add it to the pipeline's tables, as in shop\..*`)
 		default:
-			members = append(members, scalar(member))
+			members = append(members, importing.Scalar(member))
 		}
 	}
 	return members

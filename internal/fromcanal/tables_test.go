@@ -8,6 +8,7 @@ import (
 
 	"github.com/freedoor/freedoor/internal/change"
 	"github.com/freedoor/freedoor/internal/config"
+	"github.com/freedoor/freedoor/internal/importing"
 )
 
 // routed returns those of the tables that the first pipeline takes.
@@ -50,9 +51,9 @@ func TestAFilterOfThousandsOfTablesLoads(t *testing.T) {
 }
 
 func TestALookAheadKeepsTheFileFromLoading(t *testing.T) {
-	for key, heading := range map[string]level{filterKey: missing, blackFilterKey: wider} {
+	for key, level := range map[string]importing.Level{filterKey: importing.Missing, blackFilterKey: importing.Wider} {
 		report := shop("", key+`=shop\\.(?!tmp).*`).result(t).Report
-		mentions(t, report.String(), headings[heading], "not in RE2 syntax", "FREEDOOR REFUSES THE FILE")
+		mentions(t, report.String(), heading(level), "not in RE2 syntax", "FREEDOOR REFUSES THE FILE")
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/goccy/go-yaml"
 
 	"github.com/freedoor/freedoor/internal/fault"
+	"github.com/freedoor/freedoor/internal/importing"
 )
 
 // serverMode is canal.serverMode in lower case.
@@ -39,8 +40,8 @@ func (im *importer) target(s *settings) (t target) {
 	}
 	topic := s.text("canal.mq.topic")
 	if topic == "" {
-		topic = notInName.ReplaceAllString(s.destination, "_")
-		s.note(dropped, "canal.mq.topic", "it is empty, and freedoor needs a topic for what no rule takes, so that is "+topic,
+		topic = importing.Plain(s.destination)
+		s.note(importing.Dropped, "canal.mq.topic", "it is empty, and freedoor needs a topic for what no rule takes, so that is "+topic,
 			"create that topic, or name another in the target's URL")
 	}
 	if im.mode == toKafka {
@@ -51,7 +52,7 @@ func (im *importer) target(s *settings) (t target) {
 	if im.server.off("canal.mq.flatMessage") {
 		t.Format = "protobuf"
 	}
-	t.TopicRules, t.PartitionHash = scalar(s.text("canal.mq.dynamicTopic")), scalar(s.text("canal.mq.partitionHash"))
+	t.TopicRules, t.PartitionHash = importing.Scalar(s.text("canal.mq.dynamicTopic")), importing.Scalar(s.text("canal.mq.partitionHash"))
 	if t.PartitionHash == "" {
 		t.Partition = s.number("canal.mq.partition")
 		return t
@@ -74,7 +75,7 @@ func topicPartitions(s *settings) (counts yaml.MapSlice) {
 		colon := strings.LastIndexByte(item, ':')
 		count, err := strconv.ParseUint(item[colon+1:], 10, 31)
 		if colon < 1 || err != nil {
-			s.note(dropped, key, "'"+item+"' is not topic:number, so it gave Canal no number, and is left out", "if it was meant, add it to topic_partitions")
+			s.note(importing.Dropped, key, "'"+item+"' is not topic:number, so it gave Canal no number, and is left out", "if it was meant, add it to topic_partitions")
 		} else if topic := item[:colon]; !slices.ContainsFunc(counts, func(c yaml.MapItem) bool { return c.Key == topic }) {
 			counts = append(counts, yaml.MapItem{Key: topic, Value: count})
 		}
@@ -87,13 +88,13 @@ func clientTarget(server *settings, destination string) (t target) {
 	host := cmp.Or(server.text("canal.ip"), "0.0.0.0")
 	login := ""
 	if user := server.text("canal.user"); user != "" {
-		login = account(user, "")
+		login = importing.Account(user, "")
 	}
-	t.URL = reference("canal://" + login + server.address("canal.ip", net.JoinHostPort(host, port)) + "/" + escape(destination))
-	t.PasswordHash = reference(server.secret("canal.passwd", "PASSWD", ", which is a hash"))
+	t.URL = importing.Reference("canal://" + login + server.address("canal.ip", net.JoinHostPort(host, port)) + "/" + importing.Escape(destination))
+	t.PasswordHash = importing.Reference(server.secret("canal.passwd", "PASSWD", ", which is a hash"))
 	if ip, _ := netip.ParseAddr(host); t.PasswordHash == "" && !ip.IsLoopback() && host != "localhost" {
 		t.Open = true
-		server.note(dropped, "canal.passwd", "it is empty, so anybody who can reach the port can read the changes; open: true keeps that as it was",
+		server.note(importing.Dropped, "canal.passwd", "it is empty, so anybody who can reach the port can read the changes; open: true keeps that as it was",
 			"put user:password@ in the target's URL and remove open, once the clients log in")
 	}
 	if server.text("canal.zkServers") == "" {
@@ -104,7 +105,7 @@ func clientTarget(server *settings, destination string) (t target) {
 		t.ZooKeeper[len(e.hosts)-1] += "/" + e.root
 	}
 	if address := server.text("canal.register.ip"); address != "" {
-		t.Advertise = scalar(net.JoinHostPort(address, port))
+		t.Advertise = importing.Scalar(net.JoinHostPort(address, port))
 	}
 	return t
 }
@@ -124,13 +125,13 @@ func rocketMQTarget(server *settings, topic string) target {
 		login = server.secret("canal.aliyun.accessKey", "ACCESS_KEY", "") + ":" + server.secret("canal.aliyun.secretKey", "SECRET_KEY", "") + "@"
 	}
 	if trace := "rocketmq.enable.message.trace"; server.on(trace) {
-		server.note(dropped, trace, "freedoor sends no message traces", "use `freedoor status` and its metrics to see what was sent")
+		server.note(importing.Dropped, trace, "freedoor sends no message traces", "use `freedoor status` and its metrics to see what was sent")
 	}
 	hosts := server.addresses(key, strings.TrimPrefix(server.text(key), "http://"))
 	return target{
-		URL:       reference("rocketmq://" + login + strings.Join(hosts, ",") + "/" + escape(topic)),
-		Group:     scalar(server.text(producerKey(server, "rocketmq.producer.group", "canal.mq.producerGroup"))),
-		Namespace: scalar(server.text(producerKey(server, "rocketmq.namespace", "canal.mq.namespace"))),
-		Tag:       scalar(server.text("rocketmq.tag")),
+		URL:       importing.Reference("rocketmq://" + login + strings.Join(hosts, ",") + "/" + importing.Escape(topic)),
+		Group:     importing.Scalar(server.text(producerKey(server, "rocketmq.producer.group", "canal.mq.producerGroup"))),
+		Namespace: importing.Scalar(server.text(producerKey(server, "rocketmq.namespace", "canal.mq.namespace"))),
+		Tag:       importing.Scalar(server.text("rocketmq.tag")),
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/freedoor/freedoor/internal/config"
+	"github.com/freedoor/freedoor/internal/importing"
 )
 
 func targetOf(t *testing.T, server, instance string) (config.Target, string) {
@@ -43,7 +44,7 @@ func TestAKafkaTarget(t *testing.T) {
 func TestKafkaIsEncryptedNoLessThanInCanal(t *testing.T) {
 	to, report := targetOf(t, toKafkaAt+"kafka.security.protocol=ssl\nkafka.ssl.endpoint.identification.algorithm=\nkafka.ssl.truststore.location=t.jks", "")
 	equal(t, to.Endpoint.TLS.InsecureSkipVerify, false)
-	mentions(t, report, reasonHostName, "export it to PEM files")
+	mentions(t, report, importing.ReasonHostName, "export it to PEM files")
 }
 
 func TestKafkaLogins(t *testing.T) {

@@ -1,6 +1,10 @@
 package fromcanal
 
-import "regexp"
+import (
+	"regexp"
+
+	"github.com/freedoor/freedoor/internal/importing"
+)
 
 const (
 	cureColumns = "add those tables to the pipeline's except, or leave them with Canal, unless every consumer may see all their columns"
@@ -9,13 +13,13 @@ const (
 
 // instanceSwitches change what Canal does when they are on, and have no counterpart.
 var instanceSwitches = []finding{
-	{wider, "canal.instance.filter.dml.insert", "Canal holds inserts back, and freedoor sends them", cureKind},
-	{wider, "canal.instance.filter.dml.update", "Canal holds updates back, and freedoor sends them", cureKind},
-	{wider, "canal.instance.filter.dml.delete", "Canal holds deletes back, and freedoor sends them, so a consumer that keeps deleted rows would lose them", cureKind},
-	{wider, "canal.instance.filter.rows", "Canal sends no rows at all, and freedoor sends them all", cureKind},
-	{dropped, "canal.instance.filter.table.error", "Canal passes over a table that it cannot decode; freedoor stops, and names it", "when it does, run `freedoor skip`"},
-	{dropped, "canal.auto.reset.latest.pos.mode", "Canal jumps to the present when its binlog is gone; freedoor stops", "when it does, run `freedoor recover`, and backfill"},
-	{dropped, "canal.instance.multi.stream.on", "freedoor does not read PolarDB-X's several binlog streams", "follow its single global stream"},
+	{importing.Wider, "canal.instance.filter.dml.insert", "Canal holds inserts back, and freedoor sends them", cureKind},
+	{importing.Wider, "canal.instance.filter.dml.update", "Canal holds updates back, and freedoor sends them", cureKind},
+	{importing.Wider, "canal.instance.filter.dml.delete", "Canal holds deletes back, and freedoor sends them, so a consumer that keeps deleted rows would lose them", cureKind},
+	{importing.Wider, "canal.instance.filter.rows", "Canal sends no rows at all, and freedoor sends them all", cureKind},
+	{importing.Dropped, "canal.instance.filter.table.error", "Canal passes over a table that it cannot decode; freedoor stops, and names it", "when it does, run `freedoor skip`"},
+	{importing.Dropped, "canal.auto.reset.latest.pos.mode", "Canal jumps to the present when its binlog is gone; freedoor stops", "when it does, run `freedoor recover`, and backfill"},
+	{importing.Dropped, "canal.instance.multi.stream.on", "freedoor does not read PolarDB-X's several binlog streams", "follow its single global stream"},
 }
 
 var (
@@ -27,7 +31,7 @@ var (
 func (im *importer) unmatched(s *settings, p *pipeline) {
 	for _, key := range []string{"canal.instance.filter.field", "canal.instance.filter.black.field"} {
 		if filter := s.text(key); filter != "" {
-			s.note(wider, key, "freedoor sends EVERY COLUMN, also those that Canal hides by "+filter, cureColumns)
+			s.note(importing.Wider, key, "freedoor sends EVERY COLUMN, also those that Canal hides by "+filter, cureColumns)
 		}
 	}
 	for _, f := range instanceSwitches {
@@ -38,24 +42,24 @@ func (im *importer) unmatched(s *settings, p *pipeline) {
 	if noStatements := s.on("canal.instance.filter.query.dcl"); s.on("canal.instance.filter.query.ddl") {
 		p.DDL = "ignore"
 	} else if noStatements {
-		s.note(wider, "canal.instance.filter.query.dcl", "freedoor sends no GRANT either, but it does send a DROP DATABASE that takes tables of the pipeline, which this holds back too",
+		s.note(importing.Wider, "canal.instance.filter.query.dcl", "freedoor sends no GRANT either, but it does send a DROP DATABASE that takes tables of the pipeline, which this holds back too",
 			"have the consumers skip messages of the type QUERY")
 	}
 	s.on("canal.instance.filter.query.dml") // freedoor never sends a statement's text for rows
 	if key := "canal.instance.filter.transaction.entry"; s.on(key) && im.mode == toClients {
-		s.note(wider, key, "Canal holds most entries for the begin and end of a transaction back, and freedoor sends them all",
+		s.note(importing.Wider, key, "Canal holds most entries for the begin and end of a transaction back, and freedoor sends them all",
 			"check that the clients skip them; Canal lets some through too")
 	}
 	if key := "canal.instance.get.ddl.isolation"; s.on(key) && im.mode == toClients {
-		s.note(dropped, key, "freedoor may put a schema change in one batch with rows", "check that the clients take a batch's entries in order")
+		s.note(importing.Dropped, key, "freedoor may put a schema change in one batch with rows", "check that the clients take a batch's entries in order")
 	}
 	if key := "canal.instance.connectionCharset"; !utf8Name.MatchString(s.text(key)) {
-		s.note(dropped, key, "freedoor decodes each column by its own character set", "nothing, unless columns hold text in another set than they declare")
+		s.note(importing.Dropped, key, "freedoor decodes each column by its own character set", "nothing, unless columns hold text in another set than they declare")
 	}
 	if key := "canal.instance.detecting.sql"; s.on("canal.instance.detecting.enable") && writes.MatchString(s.text(key)) {
-		s.note(dropped, key, "freedoor does not write this heartbeat", "if a consumer watches for it, run it from a scheduled event; or watch freedoor's lag instead")
+		s.note(importing.Dropped, key, "freedoor does not write this heartbeat", "if a consumer watches for it, run it from a scheduled event; or watch freedoor's lag instead")
 	}
 	if key := "canal.instance.rds.instanceId"; s.text(key) != "" {
-		s.note(dropped, key, "freedoor does not fetch binlogs that RDS has moved to OSS", "have RDS keep local binlogs for longer than freedoor may be down")
+		s.note(importing.Dropped, key, "freedoor does not fetch binlogs that RDS has moved to OSS", "have RDS keep local binlogs for longer than freedoor may be down")
 	}
 }

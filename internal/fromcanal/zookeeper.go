@@ -3,23 +3,17 @@ package fromcanal
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
-	"io"
-	"log"
 	"path"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/go-zookeeper/zk"
 
 	"github.com/freedoor/freedoor/internal/fault"
+	"github.com/freedoor/freedoor/internal/importing"
 )
-
-// patience is how long a server may take over the importer's few questions.
-const patience = 15 * time.Second
 
 // ensemble is a ZooKeeper cluster.
 type ensemble struct {
@@ -32,7 +26,7 @@ func readEnsemble(s *settings) ensemble {
 	const key = "canal.zkServers"
 	first, spare, _ := strings.Cut(s.text(key), ";")
 	if strings.TrimSpace(spare) != "" {
-		s.note(dropped, key, "what follows the ; is a spare cluster, and only the first is used", "separate the hosts of one cluster with commas")
+		s.note(importing.Dropped, key, "what follows the ; is a spare cluster, and only the first is used", "separate the hosts of one cluster with commas")
 	}
 	hosts, root, _ := strings.Cut(first, "/")
 	return ensemble{s.addresses(key, hosts), root}
@@ -42,13 +36,10 @@ func readEnsemble(s *settings) ensemble {
 func (e ensemble) subscribers(ctx context.Context, destination string) (found subscribers, running bool, err error) {
 	node := path.Join("/", e.root, "otter/canal/destinations", destination)
 	found.origin = "ZooKeeper's " + node
-	conn, _, err := zk.Connect(e.hosts, patience, zk.WithLogger(log.New(io.Discard, "", 0)), zk.WithMaxBufferSize(maxFileSize))
-	if err == nil {
-		ctx, cancel := context.WithTimeout(ctx, patience)
-		defer cancel()
-		context.AfterFunc(ctx, conn.Close) // ends a call that waits
+	err = importing.AskZooKeeper(ctx, e.hosts, func(conn *zk.Conn) (err error) {
 		found.all, running, err = readSubscribers(conn, node)
-	}
+		return err
+	})
 	if err != nil && !fault.Is(err) {
 		err = fault.New("import where canal.zkServers can be reached, or add --offline to see the rest",
 			"cannot read the cursor of %s from ZooKeeper at %s: %w", destination, strings.Join(e.hosts, ","), err)
@@ -72,7 +63,8 @@ func readSubscribers(conn *zk.Conn, node string) (all []subscriber, running bool
 	for _, id := range children {
 		if _, notClient := strconv.ParseUint(id, 10, 16); notClient == nil {
 			c := subscriber{id: id, filter: string(get(id, "filter"))}
-			if data := get(id, "cursor"); len(data) > 0 && (json.Unmarshal(data, &c.cursor) != nil || c.cursor == nil || !c.cursor.whole()) {
+			data := get(id, "cursor")
+			if c.cursor = importing.ParseCursor(data); len(data) > 0 && c.cursor == nil {
 				return nil, false, fault.New("correct it, or delete it and write the place as canal.instance.master.journal.name and .position",
 					"ZooKeeper's %s is no cursor of Canal's", path.Join(node, id, "cursor"))
 			}

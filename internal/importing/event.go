@@ -1,4 +1,4 @@
-package fromcanal
+package importing
 
 import (
 	"cmp"
@@ -43,20 +43,20 @@ func (e event) ends() bool {
 }
 
 // eventAt asks the source for the event that a cursor names.
-func (im *importer) eventAt(ctx context.Context, u upstream, c *cursor) (e event, err error) {
+func (u Upstream) eventAt(ctx context.Context, c *Cursor) (e event, err error) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	switch from := c.Identity.Source; {
 	case c.Event.File == "" || c.Event.Offset == 0:
 		return e, fmt.Errorf("%w: it has only a time", errElsewhere)
-	case !im.sameServer(ctx, u.server.Addr, from.Address, from.Port):
+	case !u.sameServer(ctx, u.Server.Addr, from.Address, from.Port):
 		return e, fmt.Errorf("%w, as far as can be told: it was saved for %s", errElsewhere, net.JoinHostPort(from.Address, strconv.Itoa(from.Port)))
-	case im.Offline:
+	case u.Offline:
 		return e, errors.New("with --offline the source was not asked")
-	case u.locked != "":
-		return e, errors.New("the source was not asked, since " + u.locked)
+	case u.Locked != "":
+		return e, errors.New("the source was not asked, since " + u.Locked)
 	}
-	db := mysqlconn.Open(u.server, 1)
+	db := mysqlconn.Open(u.Server, 1)
 	defer func() { _ = db.Close() }()
 	err = db.Unsafe().GetContext(ctx, &e, "SHOW BINLOG EVENTS IN ? FROM ? LIMIT 1", c.Event.File, c.Event.Offset)
 	switch {
@@ -70,7 +70,7 @@ func (im *importer) eventAt(ctx context.Context, u upstream, c *cursor) (e event
 }
 
 // sameServer compares by IP address, as Canal does: a cursor has a name even where the settings have none.
-func (im *importer) sameServer(ctx context.Context, address, host string, port int) bool {
+func (u Upstream) sameServer(ctx context.Context, address, host string, port int) bool {
 	own, ownPort, err := net.SplitHostPort(address)
 	if err != nil {
 		own, ownPort = strings.Trim(address, "[]"), "3306"
@@ -78,17 +78,17 @@ func (im *importer) sameServer(ctx context.Context, address, host string, port i
 	if ownPort != strconv.Itoa(port) || strings.EqualFold(own, host) {
 		return ownPort == strconv.Itoa(port)
 	}
-	others := im.lookUp(ctx, host)
-	return slices.ContainsFunc(im.lookUp(ctx, own), func(ip netip.Addr) bool { return slices.Contains(others, ip) })
+	others := u.lookUp(ctx, host)
+	return slices.ContainsFunc(u.lookUp(ctx, own), func(ip netip.Addr) bool { return slices.Contains(others, ip) })
 }
 
-func (im *importer) lookUp(ctx context.Context, host string) (ips []netip.Addr) {
+func (u Upstream) lookUp(ctx context.Context, host string) (ips []netip.Addr) {
 	switch ip, err := netip.ParseAddr(host); {
 	case err == nil:
 		ips = []netip.Addr{ip}
 	case strings.EqualFold(host, "localhost"):
 		ips = []netip.Addr{netip.MustParseAddr("127.0.0.1"), netip.IPv6Loopback()}
-	case !im.Offline:
+	case !u.Offline:
 		ips, _ = net.DefaultResolver.LookupNetIP(ctx, "ip", host) // an unknown name is another server
 	}
 	for i, ip := range ips {
