@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/freedoor/freedoor/internal/endpoint"
 )
@@ -34,8 +35,8 @@ type ZooKeeper struct {
 
 var (
 	passwordHashForm = regexp.MustCompile(`^\*?([[:xdigit:]]{40})$`)
-	// nodeForm is a name that ZooKeeper takes, and that a log can show.
-	nodeForm = regexp.MustCompile(`^[^/\pC]{1,255}$`)
+	// nodeForm is a name that ZooKeeper takes, and that a log can show. A count in it would compile to megabytes.
+	nodeForm = regexp.MustCompile(`^[^/\pC]+$`)
 )
 
 var canalReader = targetReader{locate: locateCanal, keys: canalKeys, check: checkCanal}
@@ -54,7 +55,9 @@ func locateCanal(t *Target, rest string) (err error) {
 	return nil
 }
 
-func isNoNode(name string) bool { return !nodeForm.MatchString(name) || name == "." || name == ".." }
+func isNoNode(name string) bool {
+	return utf8.RuneCountInString(name) > 255 || !nodeForm.MatchString(name) || name == "." || name == ".."
+}
 
 func canalKeys(t *Target) keys {
 	known := formatKeys(&t.Messages)

@@ -43,6 +43,7 @@ func TestCanalTargetsThatAreRefused(t *testing.T) {
 		"canal://0.0.0.0/example":                                      "other machines can reach this address",
 		"'canal://u@10.0.0.5/example', open: false":                    "other machines can reach this address",
 		local + "password_hash: hunter2":                               "password_hash: this is not 40 hexadecimal digits",
+		local + "zookeeper: a/" + strings.Repeat("é", 256):             "these are not ZooKeeper's hosts",
 		local + "zookeeper: []":                                        "zookeeper: these are not ZooKeeper's hosts",
 		local + "zookeeper: 'u:hunter2@a'":                             "zookeeper: these are not ZooKeeper's hosts",
 		local + "zookeeper: [a/x, b/x]":                                "a root such as /canal only after the last",

@@ -9,6 +9,7 @@ import (
 	"github.com/freedoor/freedoor/internal/endpoint"
 	"github.com/freedoor/freedoor/internal/job"
 	"github.com/freedoor/freedoor/internal/route"
+	"github.com/freedoor/freedoor/internal/twoway"
 )
 
 // DefaultListen is where the REST API is served unless the user says otherwise.
@@ -47,6 +48,7 @@ type Pipeline struct {
 	DDL              DDL
 	// RejectErrors records a change that cannot be applied, and goes on.
 	RejectErrors bool
+	TwoWay       twoway.Channel
 }
 
 // Admits refuses a kind of job that the target is unfit for.

@@ -60,7 +60,7 @@ func describe(c *Config) []string {
 			lines = append(lines, fmt.Sprintf("from %s %s %s:%d %s %s", s.Name, s.Endpoint, s.Start.File, s.Start.Position, s.Start.Time.Format("15:04"), s.BufferRetention))
 		}
 		for _, rule := range p.Router.Rules() {
-			lines = append(lines, fmt.Sprint(rule))
+			lines = append(lines, fmt.Sprintf("{%v %v %v %v %v %v %v}", rule.Match, rule.Except, rule.Into, rule.ID, rule.ColumnOrder, rule.ShardColumn, rule.DisjointKeys))
 		}
 	}
 	return lines

@@ -2,6 +2,7 @@ package config
 
 import (
 	"errors"
+	"maps"
 	"slices"
 	"strings"
 
@@ -24,6 +25,9 @@ func readPipelines(n *node, s servers) ([]Pipeline, error) {
 		if i := slices.IndexFunc(pipelines, func(other Pipeline) bool { return sameDestination(other.To, p.To) }); i >= 0 {
 			return nil, item.get("to").errorf("pipeline %s serves the destination %s too; join the two, or give this one a target with another path", pipelines[i].Name, p.To.Canal.Destination)
 		}
+		if err := checkTwoWay(item.get("two_way"), p, pipelines); err != nil {
+			return nil, err
+		}
 		pipelines = append(pipelines, p)
 	}
 	return pipelines, nil
@@ -39,6 +43,8 @@ func readPipeline(n *node, s servers) (p Pipeline, err error) {
 		"door_delete": text(&p.DoorDeleteAlways, parseDoorDelete),
 		"ddl":         text(&p.DDL, parseDDL),
 		"on_error":    text(&p.RejectErrors, parseOnError),
+		"sync_mode":   text(&defaults.Fields, parseSyncMode),
+		"two_way":     nested(&p.TwoWay, readTwoWay),
 		"tables":      later,
 	}, "name", "from", "to", "tables")
 	if err != nil {
@@ -52,11 +58,14 @@ func readPipeline(n *node, s servers) (p Pipeline, err error) {
 			return p, n.get("from").errorf("%s is listed twice; remove one", source.Name)
 		}
 	}
-	p.Router, err = readTables(n.get("tables"), defaults)
+	if err := checkCopy(n, defaults.Treatment, p.To.Kind); err != nil {
+		return p, err
+	}
+	p.Router, err = readTables(n.get("tables"), defaults, p.To.Kind)
 	return p, err
 }
 
-func readTables(n *node, defaults route.Rule) (*route.Router, error) {
+func readTables(n *node, defaults route.Rule, to TargetKind) (*route.Router, error) {
 	items := n.items()
 	if len(items) == 0 {
 		return nil, n.errorf("the list is empty; add a pattern, as in - shop.*")
@@ -64,7 +73,7 @@ func readTables(n *node, defaults route.Rule) (*route.Router, error) {
 	rules := make([]route.Rule, len(items))
 	for i, item := range items {
 		rules[i] = defaults
-		if err := readRule(item, &rules[i]); err != nil {
+		if err := readRule(item, &rules[i], to); err != nil {
 			return nil, err
 		}
 	}
@@ -79,7 +88,7 @@ func readTables(n *node, defaults route.Rule) (*route.Router, error) {
 	return router, err
 }
 
-func readRule(n *node, rule *route.Rule) error {
+func readRule(n *node, rule *route.Rule, to TargetKind) error {
 	if n.kind == scalar {
 		return text(&rule.Match, route.Glob)(n)
 	}
@@ -90,14 +99,20 @@ func readRule(n *node, rule *route.Rule) error {
 	if n.count("match", "regex") > 1 {
 		return n.errorf("the rule has both match and regex; keep one, or start a new rule with a dash")
 	}
-	return n.read(keys{
+	defaults := rule.Treatment
+	known := keys{
+		"also":          nested(&rule.Also, func(n *node) ([]route.Copy, error) { return readAlso(n, defaults, to) }),
 		"match":         text(&rule.Match, route.Glob),
 		"regex":         text(&rule.Match, route.Regex),
 		"except":        texts(&rule.Except, parseExcept),
-		"into":          text(&rule.Into, nonEmpty),
 		"id":            text(&rule.ID, parseID),
 		"key_order":     text(&rule.ColumnOrder, parseKeyOrder),
 		"shard_column":  text(&rule.ShardColumn, nonEmpty),
 		"disjoint_keys": text(&rule.DisjointKeys, parseBool),
-	})
+	}
+	maps.Copy(known, copyKeys(&rule.Into, &rule.Treatment, to))
+	if err := n.read(known); err != nil {
+		return err
+	}
+	return checkCopy(n, rule.Treatment, to)
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/freedoor/freedoor/internal/canal"
 	"github.com/freedoor/freedoor/internal/endpoint"
+	"github.com/freedoor/freedoor/internal/route"
 )
 
 // Target is what a pipeline writes to.
@@ -16,15 +17,29 @@ type Target struct {
 	Kind TargetKind
 	// Endpoint is what the URL names. Its Addr has all the hosts of a broker, and the path of a file.
 	Endpoint endpoint.Endpoint
-	// Messages is for every kind but MySQL, and each of the others for its own.
+	// Messages is for every kind that takes them, and each of the others for its own.
 	Messages canal.Settings
 	Kafka    Kafka
 	RocketMQ RocketMQ
 	Canal    Canal
+
+	Elasticsearch Elasticsearch
+	Redis         Redis
 }
 
 // TakesMessages reports whether it is sent each change, and cannot be read.
-func (t Target) TakesMessages() bool { return t.Kind != ToMySQL }
+func (t Target) TakesMessages() bool { return !t.KeepsPosition() && !t.KeepsDocuments() }
+
+// KeepsDocuments reports whether it holds each row under its key, and is no MySQL server.
+func (t Target) KeepsDocuments() bool { return targetReaders[string(t.Kind)].layout != nil }
+
+// KeepsPosition reports whether it commits a stream's position with the rows. Otherwise the state database has it.
+func (t Target) KeepsPosition() bool { return t.Kind == ToMySQL }
+
+// Space is the same for targets in which one name means one table, index or key.
+func (t Target) Space() string {
+	return fmt.Sprint(t.Endpoint.Addr, " ", t.Elasticsearch.Prefix, " ", t.Redis.Database)
+}
 
 // TargetKind is the scheme of a target's URL.
 type TargetKind string
@@ -36,6 +51,10 @@ const (
 	ToRocketMQ TargetKind = "rocketmq"
 	ToCanal    TargetKind = "canal"
 	ToFile     TargetKind = "file"
+
+	ToElasticsearch TargetKind = "elasticsearch"
+	ToRedis         TargetKind = "redis"
+	ToHBase         TargetKind = "hbase"
 )
 
 // targetReader is what one kind of target adds to url.
@@ -45,10 +64,19 @@ type targetReader struct {
 	keys   func(t *Target) keys
 	// check, unless it is nil, judges the whole.
 	check func(t *Target) error
+	// layout is what the kind adds to a rule. Every kind that keeps documents has one, and no other.
+	layout func(l *route.Layout) keys
 }
 
 var targetReaders = map[string]targetReader{
-	string(ToKafka): kafkaReader, string(ToRocketMQ): rocketMQReader, string(ToCanal): canalReader,
+	string(ToKafka):    kafkaReader,
+	string(ToRocketMQ): rocketMQReader,
+	string(ToCanal):    canalReader,
+
+	string(ToElasticsearch): elasticsearchReader,
+	string(ToRedis):         redisReader,
+	string(ToHBase):         hbaseReader,
+
 	string(ToFile): {locate: locateFile, keys: func(t *Target) keys { return formatKeys(&t.Messages) }},
 }
 

@@ -1,4 +1,4 @@
-# Every key but tls, whose files the tests make.
+# The keys of servers and routes, but tls, whose files the tests make.
 listen: 0.0.0.0:9090
 token: 007
 state:
