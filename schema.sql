@@ -82,6 +82,44 @@ CREATE TABLE IF NOT EXISTS retl.retl_index (
   PRIMARY KEY (table_schema, table_name)
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
 
+-- On each side of a two-way pair ----------------------------------------------
+
+-- Otter's mark of a transaction that is not to be sent back. A table that Otter made is used as it is.
+CREATE TABLE IF NOT EXISTS retl.retl_mark (
+  ID           BIGINT NOT NULL AUTO_INCREMENT,
+  CHANNEL_ID   INT,
+  CHANNEL_INFO VARCHAR(128),
+  PRIMARY KEY (ID)
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4;
+
+-- What one pipeline tells the other through the binlog. A row is deleted as soon as it is inserted.
+CREATE TABLE IF NOT EXISTS retl.retl_note (
+  id      BIGINT     NOT NULL,
+  channel INT        NOT NULL,
+  note    MEDIUMTEXT NOT NULL,
+  PRIMARY KEY (id)
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4;
+
+-- The keys whose rows may differ between the two sides, until home has confirmed that they do not.
+CREATE TABLE IF NOT EXISTS retl.retl_doubt (
+  id     BINARY(16)  NOT NULL,
+  token  VARCHAR(32) NOT NULL,
+  rounds INT         NOT NULL,
+  PRIMARY KEY (id)
+) ENGINE=InnoDB DEFAULT CHARSET=ascii COLLATE=ascii_bin;
+
+-- Each conflict that was found here, with both rows as JSON, or NULL for none. Rows may be deleted at any time.
+CREATE TABLE IF NOT EXISTS retl.retl_conflict (
+  id        BIGINT       NOT NULL AUTO_INCREMENT,
+  found_at  DATETIME(6)  NOT NULL,
+  pipeline  VARCHAR(64)  NOT NULL,
+  full_name VARCHAR(129) NOT NULL,
+  row_key   TEXT         NOT NULL,
+  kept      LONGTEXT,
+  lost      LONGTEXT,
+  PRIMARY KEY (id)
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4;
+
 -- On the state database -------------------------------------------------------
 
 -- One row for each format that the state has had. The highest is the present one.

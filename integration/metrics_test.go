@@ -117,6 +117,7 @@ log_format: json`, target, source)
 	s.expectSamples(samples{"queue_keys p a": 0, "rows_total door p shop a t": 12})
 
 	_, labels := s.scrape()
+	labels["freedoor_conflicts_total"] = nil // only a two-way pair has it, and its tests read it
 	expectOnlyRealMetrics(t, labels)
 	for typed, want := range map[string]string{
 		"status --pipeline ": "p", "verify --source ": "a", "backfill sh": "shop.t", "schedules run ": "nightly", "jobs repair 3": "3\tverification, done",

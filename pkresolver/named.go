@@ -56,3 +56,7 @@ func parseNamed(c *change.Column, text string) (string, error) {
 	}
 	return fitBytes(c, string(bytes))
 }
+
+// ParseValue returns one value of a key, typed as in PK_DATA, in the form of its column's
+// kind. Text stays UTF-8, and a TIMESTAMP is taken to be in UTC.
+func ParseValue(c *change.Column, text string) (string, error) { return parse(c, text) }

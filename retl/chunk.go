@@ -36,6 +36,8 @@ const (
 	Retry Purpose = "retry"
 	// Settle finds out which shards hold keys that met on the target.
 	Settle Purpose = "settle"
+	// Refresh finds the rows that refer to some of another table, and asks for them.
+	Refresh Purpose = "refresh"
 )
 
 // Chunk is a table and either keys or a range of them. Its JSON form, with
@@ -55,6 +57,12 @@ type Chunk struct {
 	Range *change.Range `json:"range,omitempty"`
 	// Where narrows a Range.
 	Where string `json:"where,omitempty"`
+	// By are the columns whose values the Entries of a Refresh hold. Shape is theirs.
+	By []string `json:"by,omitempty"`
+	// Null has a Refresh find the rows with a NULL in its one column, and needs no Entries.
+	Null bool `json:"null,omitempty"`
+	// Absorbed are the IDs of the chunks that are served and finished with this one.
+	Absorbed []int64 `json:"-"`
 }
 
 // Entry is one key that was asked for.
@@ -83,6 +91,31 @@ func ChunksOf(like Chunk, table *change.Table, kind byte, keys []change.Key) []C
 }
 
 func (c *Chunk) full(size int) bool { return len(c.Entries) >= chunkEntries || size >= chunkBytes }
+
+// Gathers reports whether the chunk may absorb others like it. The stream makes one such for each
+// batch, and would outrun the door if each were served alone.
+func (c *Chunk) Gathers() bool {
+	return (c.Purpose == Again || c.Purpose == Refresh) && c.Job == 0 && c.Rank() == 0
+}
+
+// Absorb takes in chunks that differ from it only in their entries and tickets, as many as fit.
+func (c *Chunk) Absorb(others []Chunk) {
+	has, size := map[Entry]bool{}, 0
+	for _, e := range c.Entries {
+		has[e], size = true, size+len(e.Key)
+	}
+	for i := 0; i < len(others) && !c.full(size); i++ {
+		c.Absorbed, c.Ticket = append(c.Absorbed, others[i].ID), min(c.Ticket, others[i].Ticket)
+		for _, e := range others[i].Entries {
+			if !has[e] {
+				c.Entries, has[e], size = append(c.Entries, e), true, size+len(e.Key)
+			}
+		}
+	}
+}
+
+// IDs are those of the chunk and of all that it has absorbed.
+func (c *Chunk) IDs() []int64 { return append([]int64{c.ID}, c.Absorbed...) }
 
 // JobRank is the rank of a job's own chunks, which are served only while it runs.
 const JobRank = 2

@@ -17,7 +17,7 @@ import (
 // Store is one stream's chunk queue.
 type Store interface {
 	Enqueue(ctx context.Context, chunks []Chunk, rejects []Reject) error
-	// Next returns the first chunk by Rank and ID that is not in except, or nil.
+	// Next returns the first chunk by Rank and ID that is not in except, or nil. It may have absorbed others.
 	Next(ctx context.Context, except []int64) (*Chunk, error)
 	// Finish removes a chunk, and adds rows to its job's progress.
 	Finish(ctx context.Context, chunk *Chunk, rows int, rejects []Reject) error
@@ -72,6 +72,7 @@ type Door struct {
 	// in the batch being committed, and held those whose rows are being written.
 	open, entering, held []*lookUp
 	watches              []*watch
+	refreshWatches       []*refreshWatch
 	// flushes wait for their mark, and flushed for the commit after it.
 	flushes map[string]chan struct{}
 	flushed []chan struct{}
@@ -151,7 +152,11 @@ func (d *Door) askFor(ctx context.Context, asks []sink.Ask, cause *Chunk) error 
 		} else if cause.Purpose == Retry {
 			like.Purpose = Retry
 		}
-		chunks = append(chunks, ChunksOf(like, ask.Table, 'U', ask.Keys)...)
+		kind := byte('U')
+		if ask.Erases {
+			kind = 'D'
+		}
+		chunks = append(chunks, ChunksOf(like, ask.Table, kind, ask.Keys)...)
 	}
 	return d.Submit(ctx, chunks, nil)
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/jmoiron/sqlx"
 
 	"github.com/freedoor/freedoor/internal/change"
+	"github.com/freedoor/freedoor/internal/route"
 	"github.com/freedoor/freedoor/internal/sink"
 )
 
@@ -55,7 +56,7 @@ func (d *Door) Inspect(ctx context.Context, table *change.Table, keys []change.K
 
 // watch notes which of some keys live changes touch in the shards of one target table.
 type watch struct {
-	into    change.TableName
+	of      route.Route
 	touched map[change.Key]bool
 }
 
@@ -86,7 +87,7 @@ func (d *Door) Orphans(ctx context.Context, m sink.Mapping, keys []change.Key, l
 	}
 	watches := make([]*watch, len(doors))
 	for i, door := range doors {
-		watches[i] = door.watch(m.Into, keys)
+		watches[i] = door.watch(m.Route, keys)
 	}
 	holders, err := d.Holders(ctx, m, keys)
 	for i := 0; i < len(doors) && err == nil; i++ {
@@ -103,8 +104,14 @@ func (d *Door) Orphans(ctx context.Context, m sink.Mapping, keys []change.Key, l
 	}), err
 }
 
-func (d *Door) watch(into change.TableName, keys []change.Key) *watch {
-	w := &watch{into, make(map[change.Key]bool, len(keys))}
+// Changing calls during, and returns those of a table's keys that the stream has changed meanwhile.
+func (d *Door) Changing(m sink.Mapping, keys []change.Key, during func() error) (map[change.Key]bool, error) {
+	w := d.watch(m.Route, keys)
+	return w.touched, errors.Join(during(), d.unwatch(w))
+}
+
+func (d *Door) watch(of route.Route, keys []change.Key) *watch {
+	w := &watch{of, make(map[change.Key]bool, len(keys))}
 	for _, key := range keys {
 		w.touched[key] = false
 	}

@@ -101,7 +101,7 @@ func (d *Door) admit(ctx context.Context, c change.Change) ([]change.Change, err
 			return nil, err
 		}
 		if keys[0].Err == nil {
-			return []change.Change{{Table: m.Source, Before: m.Source.KeyRow(keys[0].Key)}}, nil
+			return []change.Change{{Table: m.Source, Before: m.Source.KeyRow(keys[0].Key), At: c.At}}, nil
 		}
 		reject(BadKey, keys[0].Err.Error())
 	default:

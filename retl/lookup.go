@@ -39,6 +39,8 @@ type lookUp struct {
 	updates []change.Key
 	// erased counts those that the source did not have.
 	erased int
+	// at is when the rows entered the stream.
+	at change.Moment
 	// entered is closed when the target has reached the rows' position. Until
 	// released is closed, live changes to the same keys wait.
 	entered, released chan struct{}
@@ -70,6 +72,9 @@ func (d *Door) look(ctx context.Context, chunk *Chunk, read readFunc, use func(*
 			return err
 		}
 		valid, err := d.pass(ctx, l, m, slot, read)
+		if valid && err == nil && m.Shaped() {
+			err = d.awaitEarlier(ctx, l)
+		}
 		if valid && err == nil {
 			err = use(l)
 		}
@@ -126,6 +131,16 @@ func (d *Door) pass(ctx context.Context, l *lookUp, m sink.Mapping, slot int, re
 	return true, mysqlconn.Explain(readErr, "run `freedoor doctor`")
 }
 
+// awaitEarlier waits for the look-ups that entered before one, and share a key with it. Their
+// rows are the same, but what a shaped table makes of a row depends on when it is written.
+func (d *Door) awaitEarlier(ctx context.Context, l *lookUp) error {
+	earlier := true
+	return d.awaitHeld(ctx, func(other *lookUp) bool {
+		earlier = earlier && other != l
+		return earlier && other.table == l.table && other.set.meets(l.set)
+	})
+}
+
 func (d *Door) release(l *lookUp) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -137,6 +152,11 @@ func (d *Door) release(l *lookUp) {
 // Flush returns once all that the source has committed so far is on the target
 // or, if it is a request, in the chunk queue.
 func (d *Door) Flush(ctx context.Context) error {
+	return d.FlushBy(ctx, func(ctx context.Context, token string) error { return d.Marks.Put(ctx, flushSlot, token) })
+}
+
+// FlushBy is Flush up to a mark that put has reach the source by another way.
+func (d *Door) FlushBy(ctx context.Context, put func(ctx context.Context, token string) error) error {
 	token, flushed := d.token(), make(chan struct{})
 	d.mu.Lock()
 	d.flushes[token] = flushed
@@ -146,7 +166,7 @@ func (d *Door) Flush(ctx context.Context) error {
 		defer d.mu.Unlock()
 		delete(d.flushes, token)
 	}()
-	if err := d.Marks.Put(ctx, flushSlot, token); err != nil {
+	if err := put(ctx, token); err != nil {
 		return err
 	}
 	return d.await(ctx, flushed)

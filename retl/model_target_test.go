@@ -75,7 +75,8 @@ func (t *target) Apply(_ context.Context, changes []change.Change) (asks []sink.
 	return asks, nil
 }
 
-func (t *target) Load(_ context.Context, _ *change.Table, rows []change.Row, _ []change.Key) ([]sink.Ask, error) {
+func (t *target) Load(_ context.Context, found sink.Found) ([]sink.Ask, error) {
+	rows := found.Rows
 	for _, row := range rows {
 		if row == nil || !row.Whole() {
 			t.m.breaks(converges, "a look-up writes %v, which is no whole row", itemOf(row))
@@ -85,7 +86,8 @@ func (t *target) Load(_ context.Context, _ *change.Table, rows []change.Row, _ [
 	return nil, nil
 }
 
-func (t *target) Erase(_ context.Context, _ *change.Table, keys, spare []change.Key, _ sink.Excuse) ([]sink.Ask, error) {
+func (t *target) Erase(_ context.Context, gone sink.Gone, _ sink.Excuse) ([]sink.Ask, error) {
+	keys, spare := gone.Keys, gone.Spare
 	erase := func() {
 		for _, key := range keys {
 			name := nameOf(key)

@@ -300,7 +300,7 @@ func (m *model) writeBatch() {
 	}
 	write := func() {
 		m.applyLive()
-		m.must(m.door.Splice(m.now, m.begin))
+		m.must(m.door.Splice(m.now, 0, m.begin))
 	}
 	first, second := write, m.door.Committed
 	if !m.does(commitBeforeChunk) {
@@ -314,7 +314,7 @@ func (m *model) writeBatch() {
 // leaves out those with deletes, whose order is another step.
 func (m *model) enterEarly() {
 	if !slices.ContainsFunc(m.readers, func(r *reader) bool { return r.deleting }) {
-		m.must(m.door.Splice(m.now, m.begin))
+		m.must(m.door.Splice(m.now, 0, m.begin))
 		m.door.Committed()
 	}
 }

@@ -49,7 +49,7 @@ func (d *Door) Run(ctx context.Context) error {
 			continue
 		}
 		group.Go(func() error {
-			defer d.setBusy(chunk.ID, false)
+			defer d.setBusy(chunk, false)
 			err := d.serve(ctx, chunk)
 			retry, err := d.sortOut(ctx, chunk, err)
 			if retry {
@@ -71,7 +71,7 @@ func (d *Door) next(ctx context.Context) *Chunk {
 	d.mu.Unlock()
 	chunk, err := d.Store.Next(ctx, busy)
 	if chunk != nil {
-		d.setBusy(chunk.ID, true)
+		d.setBusy(chunk, true)
 		return chunk
 	}
 	if err != nil || len(busy) == 0 {
@@ -106,11 +106,13 @@ func (d *Door) sortOut(ctx context.Context, chunk *Chunk, err error) (retry bool
 	return err != nil, nil
 }
 
-func (d *Door) setBusy(chunk int64, busy bool) {
+func (d *Door) setBusy(chunk *Chunk, busy bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.busy[chunk] = true; !busy {
-		delete(d.busy, chunk)
+	for _, id := range chunk.IDs() {
+		if d.busy[id] = true; !busy {
+			delete(d.busy, id)
+		}
 	}
 }
 

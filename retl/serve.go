@@ -31,6 +31,8 @@ func (d *Door) serve(ctx context.Context, chunk *Chunk) error {
 		rows, err = d.serveRange(ctx, chunk)
 	case chunk.Purpose == Settle:
 		rejects, err = d.settle(ctx, chunk)
+	case chunk.Purpose == Refresh:
+		err = d.refresh(ctx, chunk)
 	default:
 		rejects, err = d.serveKeys(ctx, chunk)
 	}
@@ -225,7 +227,7 @@ func (d *Door) write(ctx context.Context, l *lookUp) error {
 		return err
 	}
 	defer tx.Rollback()
-	asks, err := tx.Load(ctx, l.table, rows, l.updates)
+	asks, err := tx.Load(ctx, sink.Found{Table: l.table, Rows: rows, At: l.at, Updates: l.updates, Backfill: l.chunk.Purpose == Copy})
 	if fault.Is(err) {
 		return unwritable{err}
 	}

@@ -25,7 +25,7 @@ func (d *Door) Shards(m sink.Mapping) ([]Shard, error) {
 	var shards []Shard
 	for _, door := range doors {
 		for _, other := range door.Tables() {
-			if other.Into == m.Into {
+			if other.Meets(m.Route) {
 				shards = append(shards, Shard{door, other})
 			}
 		}
@@ -119,19 +119,21 @@ func (d *Door) settle(ctx context.Context, chunk *Chunk) (rejects []Reject, err 
 	if err != nil {
 		return nil, err
 	}
-	moved := map[Shard][]change.Key{}
+	moved, byName := map[string][]change.Key{}, map[string]Shard{}
+	move := func(key change.Key, to Shard) { moved[to.Shard], byName[to.Shard] = append(moved[to.Shard], key), to }
 	for _, key := range keys {
 		switch shards := holders[key]; {
 		case len(shards) > 1:
 			rejects = append(rejects, clash(chunk, m, key, shards))
 			if !slices.ContainsFunc(shards, func(s Shard) bool { return s.Shard == m.Shard }) {
-				moved[shards[0]] = append(moved[shards[0]], key)
+				move(key, shards[0])
 			}
 		case len(shards) == 1 && shards[0].Shard != m.Shard:
-			moved[shards[0]] = append(moved[shards[0]], key)
+			move(key, shards[0])
 		}
 	}
-	for shard, keys := range moved {
+	for name, keys := range moved {
+		shard := byName[name]
 		if err := shard.Door.askFor(ctx, []sink.Ask{{Table: shard.Source, Keys: keys}}, chunk); err != nil {
 			return nil, err
 		}

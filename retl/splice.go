@@ -106,7 +106,7 @@ func (d *Door) note(changes []change.Change) {
 
 func (d *Door) noteWatched(changes []change.Change) {
 	for _, w := range d.watches {
-		if d.tables[changes[0].Table.Name].Into == w.into {
+		if d.tables[changes[0].Table.Name].Meets(w.of) {
 			for _, c := range changes {
 				w.note(c)
 			}
@@ -168,11 +168,11 @@ func (d *Door) awaitHeld(ctx context.Context, concerns func(*lookUp) bool) error
 // Splice takes the look-ups that are past their high mark into the stream, at
 // this end of a transaction. Their deletes are written here, in stream order,
 // into the transaction that begin returns.
-func (d *Door) Splice(ctx context.Context, begin func(context.Context) (sink.Tx, error)) error {
+func (d *Door) Splice(ctx context.Context, at change.Moment, begin func(context.Context) (sink.Tx, error)) error {
 	d.mu.Lock()
 	d.open = slices.DeleteFunc(d.open, func(l *lookUp) bool {
 		if l.phase == current {
-			d.entering = append(d.entering, l)
+			l.at, d.entering = at, append(d.entering, l)
 		}
 		return l.phase == current
 	})
@@ -190,7 +190,7 @@ func (d *Door) Splice(ctx context.Context, begin func(context.Context) (sink.Tx,
 			return err
 		}
 		var rejects []Reject
-		asks, err := tx.Erase(ctx, l.table, gone, slices.Concat(l.born, l.spare), d.excuse(l.chunk, &rejects))
+		asks, err := tx.Erase(ctx, sink.Gone{Table: l.table, Keys: gone, At: l.at, Spare: slices.Concat(l.born, l.spare)}, d.excuse(l.chunk, &rejects))
 		if err == nil {
 			err = errors.Join(d.askFor(ctx, asks, l.chunk), d.Submit(ctx, nil, rejects))
 		}

@@ -48,6 +48,16 @@ func (s *rowSet) touchedBy(c change.Change) bool {
 	return c.Before != nil && s.has(c.Table.KeyOf(c.Before)) || c.After != nil && s.has(c.Table.KeyOf(c.After))
 }
 
+// meets reports whether two sets have a key in common.
+func (s *rowSet) meets(other *rowSet) bool {
+	for key := range s.at {
+		if other.has(key) {
+			return true
+		}
+	}
+	return false
+}
+
 type phase uint8
 
 const (

@@ -70,6 +70,9 @@ func printStatus(w io.Writer, pipelines []pipeline.Status) error {
 	rows := [][]string{{"PIPELINE", "SOURCE", "STATE", "LAG", "WAITING KEYS", "POSITION", "HOLDER"}}
 	var troubles string
 	for _, p := range pipelines {
+		if p.Conflicts != nil && *p.Conflicts > 0 {
+			troubles += fmt.Sprintf("\n%s: conflicts: %s; retl.retl_conflict on its target has them\n", p.Name, number(*p.Conflicts))
+		}
 		for _, s := range p.Sources {
 			position := "unknown"
 			if s.Position != (change.Position{}) {

@@ -77,7 +77,7 @@ func (g Graph) followLink(ctx context.Context, s Stream, link Link, parents []ch
 		return s.Doubt(ctx, append(g.Below(link.Child.Name), link.Child.Name), onlyUnderBackfill)
 	}
 	of, known := link.reference(parents)
-	if !known || !link.findable(s) {
+	if !known || !link.findable(s) || g.hides(s, link.Child.Name) {
 		return doubt(false)
 	}
 	if len(of.Values) == 0 {
@@ -144,6 +144,12 @@ func (l Link) findable(s Stream) bool {
 	})
 }
 
+// hides reports whether a filter may keep rows of a table from the target, and so their children from being found.
+func (g Graph) hides(s Stream, table change.TableName) bool {
+	m, _ := s.Table(table)
+	return m.Transform.Filter != "" && len(g[table]) > 0
+}
+
 // needed returns the columns that change a child, and find its own children.
 func (g Graph) needed(of change.Reference) []int {
 	columns := slices.Concat(of.Table.Key, of.Columns)
@@ -166,7 +172,7 @@ func (l Link) act(parent change.Change, of change.Reference, children []change.R
 	}
 	changes := make([]change.Change, len(children))
 	for i, row := range children {
-		changes[i] = change.Change{Table: l.Child, Before: row}
+		changes[i] = change.Change{Table: l.Child, Before: row, At: parent.At}
 		if action == change.SetNull || parent.After != nil {
 			changes[i].After = slices.Clone(row)
 			for n, column := range of.Columns {

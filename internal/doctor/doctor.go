@@ -11,6 +11,7 @@ import (
 	"github.com/freedoor/freedoor/internal/config"
 	"github.com/freedoor/freedoor/internal/fault"
 	"github.com/freedoor/freedoor/internal/sink"
+	"github.com/freedoor/freedoor/internal/sink/targets"
 	"github.com/freedoor/freedoor/internal/state"
 )
 
@@ -84,15 +85,15 @@ func Examine(ctx context.Context, cfg *config.Config) *Report {
 	store.checkOwnTables(ctx, state.Database, "retl_chunk", "SELECT", "INSERT", "UPDATE", "DELETE")
 	for _, p := range cfg.Pipelines {
 		target := visitTarget(ctx, notes{report, "target " + p.To.Name}, p.To, store)
-		if feeds[p.To.Endpoint.Addr] == nil || p.To.TakesMessages() {
-			feeds[p.To.Endpoint.Addr] = &sink.Feeds{}
+		if feeds[p.To.Space()] == nil || p.To.TakesMessages() {
+			feeds[p.To.Space()] = targets.Feeds(p.To)
 		}
 		matched := make([]bool, len(p.Router.Rules()))
 		answered := true
 		for _, from := range p.From {
 			source := visitSource(ctx, notes{report, "source " + from.Name}, from)
 			resumes := store.knows(ctx, p.Name, from.Name)
-			t := tables{notes{report, "pipeline " + p.Name}, p, from.Name, resumes, source, target, feeds[p.To.Endpoint.Addr]}
+			t := tables{notes{report, "pipeline " + p.Name}, p, from.Name, resumes, source, target, feeds[p.To.Space()]}
 			t.check(ctx, matched)
 			answered = answered && source != nil
 			source.leave()

@@ -123,15 +123,19 @@ func (s *server) checkOwnTables(ctx context.Context, role state.Role, table stri
 	}
 }
 
-// visitTarget returns nil for a target that takes messages, whose position the state database keeps.
+// visitTarget returns nil for a target whose position the state database keeps.
 func visitTarget(ctx context.Context, n notes, t config.Target, store *server) *server {
-	if !t.TakesMessages() {
+	if t.KeepsPosition() {
 		target := visit(ctx, n, t.Endpoint)
 		target.checkTarget(ctx)
 		return target
 	}
-	if !n.failed(targets.Check(ctx, t)) {
+	switch {
+	case n.failed(targets.Check(ctx, t)):
+	case t.TakesMessages():
 		n.add(OK, "", "%s://%s can take messages", t.Kind, t.Endpoint.Addr)
+	default:
+		n.add(OK, "", "%s://%s can take rows", t.Kind, t.Endpoint.Addr)
 	}
 	store.checkTarget(ctx)
 	return nil

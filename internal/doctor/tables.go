@@ -12,6 +12,8 @@ import (
 	"github.com/freedoor/freedoor/internal/route"
 	"github.com/freedoor/freedoor/internal/sink"
 	"github.com/freedoor/freedoor/internal/sink/mysql"
+	"github.com/freedoor/freedoor/internal/sink/targets"
+	"github.com/freedoor/freedoor/internal/state"
 	"github.com/freedoor/freedoor/pkresolver"
 )
 
@@ -58,11 +60,18 @@ func (t tables) check(ctx context.Context, matched []bool) {
 		}
 	}
 	t.checkCascades(ctx, mappings)
-	if t.target != nil {
-		t.checkTargets(ctx, mappings)
-	} else if t.pipeline.To.TakesMessages() {
-		for _, m := range mappings {
-			t.failed(t.feed(m, false))
+	if t.pipeline.TwoWay.On() {
+		for _, side := range []*server{t.source, t.target} {
+			side.checkOwnTables(ctx, state.TwoWay, "retl_mark", "SELECT", "INSERT", "UPDATE", "DELETE")
+		}
+	}
+	local := t.target != nil && t.source.variables.Same(t.target.variables)
+	fed := slices.DeleteFunc(slices.Clone(mappings), func(m sink.Mapping) bool { return t.failed(t.feed(m, local)) })
+	if outputs := t.outputs(ctx, fed); t.target != nil {
+		t.checkTargets(ctx, outputs)
+	} else if t.pipeline.To.KeepsDocuments() {
+		for _, refusal := range targets.Misfits(t.pipeline.To, outputs) {
+			t.failed(refusal)
 		}
 	}
 	if len(mappings) > 0 {
@@ -102,6 +111,12 @@ func (t tables) checkCascades(ctx context.Context, mappings []sink.Mapping) {
 			case t.pipeline.To.TakesMessages():
 				t.add(Warning, "have consumers follow the parent's messages, or the application change the children itself",
 					"no message tells what a cascade from %s does to %s, unless the source is MySQL 9.6 or later", fk.Parent, m.Source.Name)
+			case t.pipeline.To.KeepsDocuments():
+				t.add(Warning, "have the application change the children itself",
+					"each cascade from %s costs a repair of %s, unless the source is MySQL 9.6 or later", fk.Parent, m.Source.Name)
+			case routed && t.pipeline.TwoWay.On() && !t.pipeline.TwoWay.ToHome && (fk.OnUpdate != "" || deletedByCascade(mappings, fk.Parent)):
+				t.add(Warning, "schedule a repair from home, or let only one side write these tables",
+					"a cascade from %s that meets a write of the other side may leave %s unequal", fk.Parent, m.Source.Name)
 			case m.SharesKeys() && (!routed || !sink.NewMapping(m.Source, parent, t.sourceName).SharesKeys()):
 				t.add(Warning, "give it a shard_column", "%s cannot tell the children of %s from other shards' rows, so each cascade costs a repair of the table", m.Into, fk.Parent)
 			case !routed && !slices.Contains(outside, fk.Parent):
@@ -112,8 +127,13 @@ func (t tables) checkCascades(ctx context.Context, mappings []sink.Mapping) {
 	}
 }
 
+func deletedByCascade(mappings []sink.Mapping, table change.TableName) bool {
+	i := slices.IndexFunc(mappings, func(m sink.Mapping) bool { return m.Source.Name == table })
+	return i >= 0 && slices.ContainsFunc(mappings[i].Source.ForeignKeys, func(fk change.ForeignKey) bool { return fk.OnDelete == change.Cascade })
+}
+
 func (t tables) checkTargets(ctx context.Context, mappings []sink.Mapping) {
-	targets, err := mysql.LoadTargets(ctx, t.target.db, mappings)
+	existing, err := mysql.LoadTargets(ctx, t.target.db, mappings)
 	if t.failed(err) {
 		return
 	}
@@ -125,12 +145,12 @@ func (t tables) checkTargets(ctx context.Context, mappings []sink.Mapping) {
 	}
 	seen := map[change.TableName]bool{}
 	for _, m := range mappings {
-		if t.failed(t.feed(m, t.source.variables.Same(t.target.variables))) {
-			continue
+		target := existing[m.Into]
+		if t.pipeline.TwoWay.On() {
+			t.failed(mysql.CheckTwoWay(m, target))
 		}
-		target := targets[m.Into]
 		if target != nil && !t.failed(t.misfit(m, target)) {
-			t.checkPrecision(m, target)
+			t.checkPrecision(mysql.Written(m), target)
 		}
 		if seen[m.Into] {
 			continue

@@ -100,6 +100,8 @@ type Walk struct {
 	// Rows counts those that the steps went over.
 	Rows  int64 `json:"rows,omitempty"`
 	Ended bool  `json:"ended,omitempty"`
+	// Scanning says that the source's rows are done, and After is a cursor in the target's keys.
+	Scanning bool `json:"scanning,omitempty"`
 }
 
 // Sum fills in the job's figures from those of its tables.

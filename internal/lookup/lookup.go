@@ -24,6 +24,8 @@ type Table struct {
 	as, stored *change.Table
 	// from is the statement from FROM on, ready for one more condition.
 	from string
+	// ending closes each read of rows.
+	ending string
 }
 
 // New returns a reader of stored that gives rows of as. That is the same table,
@@ -51,6 +53,12 @@ func newTable(as, stored *change.Table, hint string, filters []string) *Table {
 	return &Table{Index: pkresolver.NewIndex(as, stored), as: as, stored: stored, from: from}
 }
 
+// Locking returns a reader that locks the rows which it reads.
+func (t Table) Locking() *Table {
+	t.ending = " FOR UPDATE"
+	return &t
+}
+
 // From returns the FROM and WHERE of a statement on the rows that meet a condition.
 func (t *Table) From(condition string) string { return t.from + condition }
 
@@ -74,7 +82,7 @@ func (t *Table) KeyList() string { return t.selectList(t.as.KeyColumns()) }
 // follow. It stops after the row that passes budget bytes. If the table has JSON
 // columns, q must keep one snapshot.
 func (t *Table) Rows(ctx context.Context, q sqlx.QueryerContext, condition string, budget int) (rows []change.Row, size int, err error) {
-	err = sqlvalue.Scan(ctx, q, "SELECT "+t.selectList(t.as.Columns)+t.From(condition), func(row change.Row) bool {
+	err = sqlvalue.Scan(ctx, q, "SELECT "+t.selectList(t.as.Columns)+t.From(condition)+t.ending, func(row change.Row) bool {
 		rows, size = append(rows, row), size+row.Size()
 		return size <= budget
 	})

@@ -57,7 +57,7 @@ func (c *collector) Collect(out chan<- prometheus.Metric) {
 	for _, p := range c.Pipelines.Held() {
 		s.held[p.Name] = p
 		for _, stream := range p.Streams() {
-			s.stream(p.Name, stream)
+			s.stream(p, stream)
 		}
 	}
 	for _, p := range c.Pipelines.All() {
@@ -96,8 +96,8 @@ func (s scrape) put(m metric, value float64, labels ...string) {
 	s.out <- sample
 }
 
-func (s scrape) stream(name string, stream *pipeline.Stream) {
-	status := stream.Status()
+func (s scrape) stream(p *pipeline.Pipeline, stream *pipeline.Stream) {
+	name, status := p.Name, stream.Status()
 	s.put(lag, status.LagSeconds, name, status.Name)
 	for _, state := range []pipeline.State{pipeline.Running, pipeline.Starting, pipeline.Paused, pipeline.Retrying, pipeline.Stopped} {
 		s.put(streamState, truth(status.State == state), name, status.Name, string(state))
@@ -112,6 +112,9 @@ func (s scrape) stream(name string, stream *pipeline.Stream) {
 	for table, t := range tallies {
 		for origin, count := range map[string]int64{"live": t.Live, "door": t.Requested, "backfill": t.Backfilled, "repair": t.Repaired} {
 			s.put(rows, float64(count), name, status.Name, table.Schema, table.Name, origin)
+		}
+		if p.TwoWay.On() {
+			s.put(conflicts, float64(t.Conflicts), name, status.Name, table.Schema, table.Name)
 		}
 		if !t.LastChange.IsZero() {
 			s.put(lastChange, seconds(t.LastChange), name, status.Name, table.Schema, table.Name)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/freedoor/freedoor/internal/binlog"
@@ -32,10 +33,17 @@ func (a *applier) redefine(ctx context.Context, e binlog.Event) error {
 			return err
 		}
 	}
-	if err := a.alter(ctx, e); err != nil {
+	tables, stale, err := a.relend(ctx, latest, e.Schema.Edits)
+	echoed := a.pipeline.TwoWay.Signs(e.Schema.SQL)
+	if err == nil && (echoed || a.pipeline.DDL == config.ApplyDDL) {
+		err = a.doubtEmptied(ctx, e.Schema.Edits)
+	}
+	if err == nil && !echoed {
+		err = a.alter(ctx, e)
+	}
+	if err != nil {
 		return err
 	}
-	var tables []*change.Table
 	for name, table := range latest {
 		if table != nil && len(table.Key) > 0 {
 			tables = append(tables, table)
@@ -44,7 +52,10 @@ func (a *applier) redefine(ctx context.Context, e binlog.Event) error {
 			a.tallies.forget(name)
 		}
 	}
-	return a.define(ctx, tables)
+	if err := a.define(ctx, tables, echoed); err != nil {
+		return err
+	}
+	return a.refreshAll(ctx, stale)
 }
 
 func (a *applier) alter(ctx context.Context, e binlog.Event) error {
@@ -70,7 +81,7 @@ func (a *applier) alter(ctx context.Context, e binlog.Event) error {
 			return err
 		}
 	}
-	alteration := sink.Alteration{Edits: edits, Logged: e.Schema.Logged, Lax: e.Schema.Lax}
+	alteration := sink.Alteration{Edits: edits, Logged: e.Schema.Logged, Lax: e.Schema.Lax, At: e.At}
 	if e.End != nil && len(e.Changes) == 0 {
 		alteration.Then = new(*e.End)
 		alteration.Then.Serial = a.serial.Load() + 1
@@ -99,6 +110,10 @@ func (s *session) routeEdits(edits []binlog.Edit) (routed []sink.Edit, err error
 		if err := errors.Join(errs[:]...); err != nil {
 			return nil, err
 		}
+		if to.Old == nil && to.New == nil { // it only lends
+			continue
+		}
+		to.Unlogged = to.Unlogged || to.Old == nil && e.Old != nil
 		routed = append(routed, to)
 	}
 	return routed, nil
@@ -160,6 +175,7 @@ func (r referee) Approve(ctx context.Context, statements []string, doubts []sink
 		}
 	}
 	for _, d := range doubts {
+		d.Evicted = !slices.ContainsFunc(r.edits, func(e sink.Edit) bool { return e.New != nil && e.New.Source == d.Source && !e.Emptied })
 		if err := r.resync(ctx, job.Resync{Cause: "a schema change"}, d); err != nil {
 			return false, err
 		}
@@ -177,20 +193,4 @@ func (r referee) Refused(ctx context.Context, refusal *fault.Fault, essential bo
 	}
 	r.log.Warn("going on without a schema change", "error", refusal)
 	return r.store.Enqueue(ctx, nil, []retl.Reject{reject})
-}
-
-// resync orders the repair of a table. Extra rows of a merged table that has no
-// shard column show only beside all its shards.
-func (s *session) resync(ctx context.Context, resync job.Resync, d sink.Doubt) error {
-	if s.publisher != nil {
-		return s.lament(ctx, resync, d)
-	}
-	var maxDeletes int64
-	if resync.Into = d.Into.String(); d.Extra {
-		maxDeletes = job.AnyDeletes
-	}
-	if d.Merges && !d.AllShards && (!d.SharesKeys() || !d.Extra) {
-		resync.Shard = d.Shard
-	}
-	return s.store.Resync(ctx, resync, maxDeletes)
 }

@@ -32,11 +32,16 @@ type applier struct {
 	several bool
 	rejects []retl.Reject
 	counted uncommitted
+	// echo says that the transaction being read came from the target. lent are changes to lenders whose borrowers are yet to be asked for.
+	echo bool
+	lent []change.Change
 
 	// at is the end of the last transaction that was read, and saved the last
 	// that the target knows of.
 	at, saved change.Checkpoint
 	savedAt   time.Time
+	// moment is that of the last transaction that was read, or zero.
+	moment change.Moment
 	// mustSave says that at is past requests; shouldSave, past something that is
 	// not our own. Marks alone are no reason to save: reading them again does
 	// nothing, and a source that is also the target would never fall silent.
@@ -83,15 +88,21 @@ func (a *applier) applyAll(ctx context.Context) error {
 
 func (a *applier) apply(ctx context.Context, batch []binlog.Event) (err error) {
 	var live []change.Change
-	cascades := cascading{a, map[doubt]bool{}}
+	cascades := cascading{applier: a, doubted: map[doubt]bool{}, refreshed: map[change.TableName]bool{}, evicted: map[eviction]bool{}}
 	for _, e := range batch {
+		a.moment = max(a.moment, e.At)
 		if live, err = a.observe(ctx, live, e, cascades); err != nil {
 			return err
 		}
-		a.counted.count(e.Changes, e.Time)
-		if e.End != nil {
-			a.at, a.shouldSave = *e.End, a.shouldSave || !e.Own
+		if !a.echo {
+			a.counted.count(e.Changes, e.Time)
 		}
+		if e.End != nil {
+			a.at, a.shouldSave, a.echo = *e.End, a.shouldSave || !e.Own, false
+		}
+	}
+	if err := a.refresh(ctx); err != nil {
+		return err
 	}
 	requests, err := a.door.Record(ctx)
 	if err != nil {
@@ -140,16 +151,20 @@ func (a *applier) observe(ctx context.Context, live []change.Change, e binlog.Ev
 	for rest := e.Changes; len(rest) > 0 && err == nil; {
 		var plain, parents []change.Change
 		plain, parents, rest = cascade.Next(rest)
-		if live, err = a.door.Observe(ctx, live, plain); err != nil || len(parents) == 0 {
+		if live, err = a.take(ctx, live, plain); err != nil || len(parents) == 0 {
 			break
 		}
-		if _, routed := a.door.Table(parents[0].Table.Name); routed {
-			live, err = a.door.Observe(ctx, live, parents)
+		if name := parents[0].Table.Name; a.copies(name) || a.lending.lends(name) {
+			live, err = a.take(ctx, live, parents)
+		}
+		if a.echo { // what it did to the children stays here too
+			err = cmp.Or(err, a.void(ctx, e.Links.Below(parents[0].Table.Name)))
+			continue
 		}
 		if err == nil {
 			err = a.write(ctx, live)
 		}
-		if live = nil; err == nil {
+		if live, cascades.updating = nil, parents[0].After != nil; err == nil {
 			err = e.Links.Follow(ctx, cascades, parents)
 		}
 	}
@@ -185,7 +200,7 @@ func (a *applier) storeRejects(ctx context.Context) error {
 
 // conclude ends a source transaction, and commits if there is a reason to.
 func (a *applier) conclude(ctx context.Context) error {
-	if err := errors.Join(a.door.Splice(ctx, a.begin), a.storeRejects(ctx)); err != nil {
+	if err := errors.Join(a.door.Splice(ctx, cmp.Or(a.moment, change.MomentOf(time.Now())), a.begin), a.storeRejects(ctx)); err != nil {
 		return err
 	}
 	switch flushing := a.door.Flushing(); {

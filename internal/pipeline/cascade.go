@@ -3,6 +3,7 @@ package pipeline
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/freedoor/freedoor/internal/cascade"
 	"github.com/freedoor/freedoor/internal/change"
@@ -19,6 +20,12 @@ type cascading struct {
 	*applier
 	// doubted are the repairs that need not be considered again.
 	doubted map[doubt]bool
+	// refreshed are the lenders whose borrowers have all been asked for.
+	refreshed map[change.TableName]bool
+	// evicted are the look-ups that a cache has been given.
+	evicted map[eviction]bool
+	// updating says that the cascade began with an update.
+	updating bool
 }
 
 type doubt struct {
@@ -29,7 +36,10 @@ type doubt struct {
 func (c cascading) Table(name change.TableName) (sink.Mapping, bool) { return c.door.Table(name) }
 
 func (c cascading) Children(ctx context.Context, of change.Reference, columns []int, limit int) ([]change.Row, error) {
-	if err := c.door.Cascade(ctx, of); err != nil {
+	if c.lending.shaped != nil && c.lending.shaped.FiltersBy(of) && c.rewrites(of.Table) {
+		return nil, cascade.ErrExcused
+	}
+	if err := errors.Join(c.door.Cascade(ctx, of), c.refreshIfPartial(ctx, of.Table.Name)); err != nil {
 		return nil, err
 	}
 	tx, err := c.begin(ctx)
@@ -48,14 +58,51 @@ func (c cascading) Children(ctx context.Context, of change.Reference, columns []
 	return rows, err
 }
 
+// rewrites reports whether the cascade may update a table's rows, rather than delete them.
+func (c cascading) rewrites(child *change.Table) bool {
+	return c.updating || slices.ContainsFunc(child.ForeignKeys, func(fk change.ForeignKey) bool { return fk.OnDelete == change.SetNull })
+}
+
+// refreshIfPartial is for a lender of which the target may lack rows, and so cannot tell all that a cascade has changed.
+func (c cascading) refreshIfPartial(ctx context.Context, name change.TableName) error {
+	if !c.lending.lends(name) {
+		return nil
+	}
+	if m, _ := c.door.Table(name); m.Transform.Filter == "" || len(m.Also) > 0 {
+		if backfilling, err := c.store.Backfilling(ctx); err != nil || !backfilling {
+			return err
+		}
+	}
+	return c.refreshBorrowers(ctx, name)
+}
+
+func (c cascading) refreshBorrowers(ctx context.Context, lender change.TableName) error {
+	if c.refreshed[lender] {
+		return nil
+	}
+	c.refreshed[lender] = true
+	return c.refreshAll(ctx, c.lending.borrowers[lender])
+}
+
 func (c cascading) Write(ctx context.Context, changes []change.Change) error {
 	c.door.Touch(changes)
+	c.noteLent(changes)
 	return c.write(ctx, changes)
 }
 
 func (c cascading) Doubt(ctx context.Context, tables []change.TableName, onlyUnderBackfill bool) error {
 	for _, name := range tables {
+		if !onlyUnderBackfill {
+			if err := c.refreshBorrowers(ctx, name); err != nil {
+				return err
+			}
+		}
 		m, routed := c.door.Table(name)
+		if routed && !onlyUnderBackfill {
+			if err := c.evictCascaded(ctx, m); err != nil {
+				return err
+			}
+		}
 		if !routed || c.doubted[doubt{name, onlyUnderBackfill}] {
 			continue
 		}
@@ -65,7 +112,7 @@ func (c cascading) Doubt(ctx context.Context, tables []change.TableName, onlyUnd
 				return err
 			}
 		}
-		if err := c.resync(ctx, job.Resync{Cause: cascadeCause, AfterBackfills: onlyUnderBackfill}, sink.Doubt{Mapping: m, Extra: true}); err != nil {
+		if err := c.resync(ctx, job.Resync{Cause: cascadeCause, AfterBackfills: onlyUnderBackfill}, sink.Doubt{Mapping: m, Extra: true, Evicted: true}); err != nil {
 			return err
 		}
 	}

@@ -12,7 +12,9 @@ import (
 	"github.com/freedoor/freedoor/internal/fault"
 	"github.com/freedoor/freedoor/internal/mysqlconn"
 	"github.com/freedoor/freedoor/internal/sink"
+	"github.com/freedoor/freedoor/internal/sink/document"
 	"github.com/freedoor/freedoor/internal/sink/mysql"
+	"github.com/freedoor/freedoor/internal/sink/targets"
 	"github.com/freedoor/freedoor/internal/state"
 	"github.com/freedoor/freedoor/retl"
 )
@@ -35,14 +37,23 @@ func (s *session) connect(ctx context.Context) (*change.Checkpoint, error) {
 
 // claim shuts out all earlier writers of the stream, and reads the checkpoint that they left.
 func (s *session) claim(ctx context.Context) (target *mysql.Sink, saved *change.Checkpoint, err error) {
-	if s.targetServer, err = mysqlconn.Probe(ctx, s.pipeline.keeper()); err != nil {
+	keeper, err := mysqlconn.Probe(ctx, s.pipeline.keeper())
+	if err != nil {
 		return nil, nil, err
 	}
-	s.target = mysqlconn.OpenWriter(s.pipeline.keeper(), s.targetServer, retl.Connections)
+	s.target = mysqlconn.OpenWriter(s.pipeline.keeper(), keeper, retl.Connections)
 	target = mysql.New(s.target, s.name, &s.epoch, s.log)
 	s.sink, s.alterer, target.Held = target, target, s.pipeline.lease.Confirm
-	if s.pipeline.To.TakesMessages() {
+	target.Channel, target.Conflicted = s.pipeline.TwoWay, s.tallies.conflicted
+	switch to := s.pipeline.To; {
+	case to.TakesMessages():
 		s.publishThrough(target)
+	case to.KeepsDocuments():
+		s.documents = targets.Store(to, s.log)
+		documents := document.New(document.Config{Store: s.documents, Ledger: target, Held: target.Held, Log: s.log})
+		s.sink, s.alterer = documents, documents
+	default:
+		s.targetServer = keeper
 	}
 	if err := s.sink.Claim(ctx); err != nil {
 		return nil, nil, err
@@ -89,7 +100,10 @@ func (s *session) connectSource(ctx context.Context) error {
 	if s.binlog, err = binlog.Connect(ctx, at, s.db); err != nil || s.source.ReadOnly {
 		return err
 	}
-	return state.Install(ctx, s.db, state.Source)
+	if err = state.Install(ctx, s.db, state.Source); err == nil && s.pipeline.TwoWay.On() {
+		err = state.Install(ctx, s.db, state.TwoWay)
+	}
+	return err
 }
 
 // choose returns the first of the source's servers that takes writes, beginning

@@ -5,15 +5,16 @@ import (
 
 	"github.com/freedoor/freedoor/internal/change"
 	"github.com/freedoor/freedoor/internal/sink"
+	"github.com/freedoor/freedoor/internal/sink/targets"
 )
 
 // checkFeeds does for the pipelines of other processes what the set's feeds do
 // for this one's. A stream stores a table's definition before it comes here, so
 // of two that meet in one target table, at least the later sees the other.
 func (s *session) checkFeeds(ctx context.Context, mappings []sink.Mapping) error {
-	var feeds sink.Feeds
+	feeds := targets.Feeds(s.pipeline.To)
 	for _, other := range s.pipeline.set.All() {
-		if other.Held() || other.To.TakesMessages() || other.Name == s.name.Pipeline || other.To.Endpoint.Addr != s.pipeline.To.Endpoint.Addr {
+		if other.Held() || other.To.TakesMessages() || other.Name == s.name.Pipeline || other.To.Space() != s.pipeline.To.Space() {
 			continue
 		}
 		for _, stream := range other.streams {

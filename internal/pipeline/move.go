@@ -96,6 +96,9 @@ func (s *session) move(ctx context.Context, order *leap) (landed landing) {
 		err = s.store.Enqueue(ctx, nil, []retl.Reject{{Reason: retl.Skipped, Message: message}})
 	}
 	if err == nil {
+		err = s.lamentLeap(ctx, landed.to)
+	}
+	if err == nil {
 		err = s.saveStart(ctx, follower)
 	}
 	if err != nil {

@@ -21,6 +21,9 @@ func (a *applier) omit(ctx context.Context, e binlog.Event) error {
 				err = a.resync(ctx, job.Resync{Cause: "a change that was not applied"}, sink.Doubt{Mapping: m, Extra: true})
 			}
 		}
+		if err == nil {
+			err = a.refreshAll(ctx, a.lending.borrowers[f.Table])
+		}
 		if err != nil {
 			return err
 		}

@@ -29,7 +29,7 @@ type Pipeline struct {
 	// reader is apart from the streams' connections to the target, so that no job keeps a live change waiting for one.
 	reader *sqlx.DB
 	feeds  *sink.Feeds
-	// outlets is nil for a MySQL target, and unless this process holds the pipeline.
+	// outlets is nil unless the target takes messages, and this process holds the pipeline.
 	outlets message.Target
 
 	set     *Set
@@ -39,7 +39,7 @@ type Pipeline struct {
 
 // newPipeline returns one that does nothing until start. old is the stopped one of the same name, or nil.
 func newPipeline(set *Set, c config.Pipeline, old *Pipeline) *Pipeline {
-	p := &Pipeline{Pipeline: c, set: set, store: set.store, feeds: set.feeds[c.To.Endpoint.Addr]}
+	p := &Pipeline{Pipeline: c, set: set, store: set.store, feeds: set.feeds[c.To.Space()]}
 	if p.reader = mysqlconn.Open(p.keeper(), jobConnections); c.To.TakesMessages() {
 		p.feeds = &sink.Feeds{} // no repair takes another pipeline's rows for extra
 	}
@@ -76,7 +76,7 @@ func (p *Pipeline) start(ctx context.Context) {
 
 // keeper is the server that keeps the streams' checkpoints.
 func (p *Pipeline) keeper() endpoint.Endpoint {
-	if p.To.TakesMessages() {
+	if !p.To.KeepsPosition() {
 		return p.set.store.Endpoint()
 	}
 	return p.To.Endpoint

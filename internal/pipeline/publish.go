@@ -2,12 +2,10 @@ package pipeline
 
 import (
 	"context"
-	"fmt"
 
-	"github.com/freedoor/freedoor/internal/job"
+	"github.com/freedoor/freedoor/internal/change"
 	"github.com/freedoor/freedoor/internal/sink"
 	"github.com/freedoor/freedoor/internal/sink/publish"
-	"github.com/freedoor/freedoor/retl"
 )
 
 // This file is what differs for a target that takes messages.
@@ -26,15 +24,8 @@ func settle(ctx context.Context, publisher *publish.Sink) error {
 	return publisher.Settle(ctx)
 }
 
-// lament stands in for a repair, which needs a target that can be read. It tells of a table's cascades once.
-func (s *session) lament(ctx context.Context, resync job.Resync, d sink.Doubt) error {
-	message := fmt.Sprintf("%s may have changed rows of %s for which no message was sent. Cure: `freedoor backfill` sends the rows that exist, "+
-		"and a buffer row of TYPE D the delete of one that does not", resync.Cause, d.Source.Name)
-	if s.lamented[message] {
-		return nil
-	}
-	s.log.Warn(message)
-	err := s.store.Enqueue(ctx, nil, []retl.Reject{{Table: d.Source.Name.String(), Reason: retl.RowsNotLogged, Message: message}})
-	s.lamented[message] = err == nil && resync.Cause == cascadeCause
-	return err
+// lamentMessages stands in for a repair, which needs a target that can be read.
+func (s *session) lamentMessages(ctx context.Context, cause string, table change.TableName) error {
+	return s.lament(ctx, cause, table, "for which no message was sent. Cure: `freedoor backfill` sends the rows that exist, "+
+		"and a buffer row of TYPE D the delete of one that does not")
 }

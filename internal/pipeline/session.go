@@ -14,6 +14,7 @@ import (
 	"github.com/freedoor/freedoor/internal/endpoint"
 	"github.com/freedoor/freedoor/internal/mysqlconn"
 	"github.com/freedoor/freedoor/internal/sink"
+	"github.com/freedoor/freedoor/internal/sink/document"
 	"github.com/freedoor/freedoor/internal/sink/publish"
 	"github.com/freedoor/freedoor/retl"
 )
@@ -29,13 +30,16 @@ type session struct {
 	db, target *sqlx.DB
 	endpoint   endpoint.Endpoint
 	binlog     *binlog.Source
-	// targetServer is the one that target leads to.
+	// targetServer is the one that target leads to, and nil unless the rows go there.
 	targetServer mysqlconn.Server
 	sink         sink.Sink
 	alterer      sink.Alterer
 	// publisher is the sink if the target takes messages. Then target is the state database.
 	publisher *publish.Sink
+	// documents is the way to a target that keeps them. Then too, target is the state database.
+	documents document.Store
 	door      *retl.Door
+	lending   lending
 }
 
 func (s *session) run(ctx context.Context) error {
@@ -55,11 +59,12 @@ func (s *session) run(ctx context.Context) error {
 		placed := binlog.NewMarks(s.binlog, from.Position, queue.put)
 		emit, marks = placed.Emit, placed
 	}
+	s.shape(follower.Tables())
 	s.door = retl.New(retl.Config{
 		Source: s.db, ReadOnly: s.source.ReadOnly, Marks: marks, Store: s.store, Sink: s.sink, Judge: s.judge, Log: s.log,
 		DeleteAlways: s.pipeline.DoorDeleteAlways, Neighbours: s.neighbours, Peers: s.pipeline.doors, Count: s.tallies.lookedUp,
 	})
-	if err := s.define(ctx, follower.Tables()); err != nil {
+	if err := s.define(ctx, follower.Tables(), false); err != nil {
 		return err
 	}
 	if s.publisher != nil {
@@ -89,6 +94,9 @@ func (s *session) run(ctx context.Context) error {
 }
 
 func (s *session) disconnect() {
+	if s.documents != nil {
+		s.documents.Close()
+	}
 	for _, db := range []*sqlx.DB{s.db, s.target} {
 		if db != nil {
 			_ = db.Close()

@@ -15,6 +15,7 @@ import (
 	"github.com/freedoor/freedoor/internal/config"
 	"github.com/freedoor/freedoor/internal/route"
 	"github.com/freedoor/freedoor/internal/sink"
+	"github.com/freedoor/freedoor/internal/sink/targets"
 	"github.com/freedoor/freedoor/internal/state"
 )
 
@@ -144,7 +145,7 @@ func (set *Set) restart(ending []*Pipeline, configs []config.Pipeline, paused []
 	for _, c := range configs {
 		p, _ := set.Find(c.Name)
 		if p == nil || slices.Contains(ending, p) {
-			set.feeds[c.To.Endpoint.Addr] = cmp.Or(set.feeds[c.To.Endpoint.Addr], &sink.Feeds{})
+			set.feeds[c.To.Space()] = cmp.Or(set.feeds[c.To.Space()], targets.Feeds(c.To))
 			p = newPipeline(set, c, p)
 			if starting = append(starting, p); p.Held() && slices.ContainsFunc(paused, func(name string) bool { return strings.EqualFold(name, c.Name) }) {
 				p.showPaused(true)

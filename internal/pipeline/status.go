@@ -33,6 +33,7 @@ type Status struct {
 	Holder     string         `json:"holder" doc:"The process that runs it; empty while none does."`
 	Rows       int64          `json:"rows" doc:"The sum of its sources'."`
 	LagSeconds float64        `json:"lag_seconds" doc:"The greatest of its sources'."`
+	Conflicts  *int64         `json:"conflicts,omitempty" doc:"How many a pipeline of a two-way pair has found since it last started in a process."`
 	Error      string         `json:"error,omitempty"`
 	Sources    []SourceStatus `json:"sources"`
 }
@@ -77,9 +78,14 @@ func (p *Pipeline) Status(ctx context.Context) Status {
 		return p.Unreached("", nil)
 	}
 	status := Status{Name: p.Name, State: Running, Holder: p.lease.Holder}
+	var conflicts int64
+	if p.TwoWay.On() {
+		status.Conflicts = &conflicts
+	}
 	for _, s := range p.streams {
 		source := s.Status()
 		for _, t := range s.Tallies() {
+			conflicts += t.Conflicts
 			source.Rows += t.Live + t.Requested + t.Backfilled + t.Repaired
 		}
 		status.Rows += source.Rows

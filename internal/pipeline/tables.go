@@ -5,6 +5,7 @@ import (
 
 	"github.com/freedoor/freedoor/internal/change"
 	"github.com/freedoor/freedoor/internal/sink"
+	"github.com/freedoor/freedoor/internal/twoway"
 	"github.com/freedoor/freedoor/retl"
 )
 
@@ -12,10 +13,12 @@ import (
 // event, from one goroutine.
 func (s *Stream) follows() func(change.TableName) bool {
 	known := map[change.TableName]bool{retl.BufferTable: true, retl.WatermarkTable: !s.source.ReadOnly}
+	known[twoway.MarkTable], known[twoway.NoteTable] = s.pipeline.TwoWay.On(), s.pipeline.TwoWay.On()
 	return func(name change.TableName) bool {
 		followed, ok := known[name]
 		if !ok {
 			_, followed = s.pipeline.Router.Route(name)
+			followed = followed || s.pipeline.Router.Lends(name)
 			if len(known) < 100_000 { // some applications make tables without end
 				known[name] = followed
 			}
@@ -25,7 +28,8 @@ func (s *Stream) follows() func(change.TableName) bool {
 }
 
 // define routes tables, and readies the sink and then the door for them.
-func (s *session) define(ctx context.Context, tables []*change.Table) error {
+// echoed says that they came from the target.
+func (s *session) define(ctx context.Context, tables []*change.Table, echoed bool) error {
 	var mappings []sink.Mapping
 	for _, table := range tables {
 		if len(table.Key) == 0 { // the stream stops at a row that has no key
@@ -36,6 +40,7 @@ func (s *session) define(ctx context.Context, tables []*change.Table) error {
 			return err
 		}
 		if m != nil {
+			m.Echoed = echoed
 			mappings = append(mappings, *m)
 		}
 	}
@@ -49,6 +54,7 @@ func (s *session) define(ctx context.Context, tables []*change.Table) error {
 		return err
 	}
 	s.door.Define(mappings)
+	s.lending.define(mappings)
 	return nil
 }
 

@@ -15,6 +15,8 @@ type Tally struct {
 	// Live are changes from the binlog, before they are merged. Requested rows
 	// were asked for by a person, a program or the stream itself.
 	Live, Requested, Backfilled, Repaired int64
+	// Conflicts are changes of a two-way pair that met a write of the target's own.
+	Conflicts int64
 	// LastChange is when the source logged the last of Live, or zero.
 	LastChange time.Time
 }
@@ -60,6 +62,10 @@ func (t *tallies) lookedUp(table change.TableName, purpose retl.Purpose, rows in
 			tally.Requested += int64(rows)
 		}
 	})
+}
+
+func (t *tallies) conflicted(table change.TableName) {
+	t.edit(table, func(tally *Tally) { tally.Conflicts++ })
 }
 
 // uncommitted is the live changes of the target's open transaction.

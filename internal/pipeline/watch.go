@@ -27,7 +27,7 @@ const (
 func (s *session) watch(ctx context.Context) error {
 	recorded := s.serial.Load()
 	record := func(ctx context.Context) {
-		if serial := s.serial.Load(); serial != recorded && s.publisher == nil && s.store.SetSerial(ctx, serial) == nil {
+		if serial := s.serial.Load(); serial != recorded && s.pipeline.To.KeepsPosition() && s.store.SetSerial(ctx, serial) == nil {
 			recorded = serial
 		}
 	}
@@ -70,7 +70,7 @@ func (s *session) watchTarget(ctx context.Context) error {
 	saved, err := s.sink.Saved(limited)
 	switch {
 	case errors.Is(err, context.DeadlineExceeded):
-		return fmt.Errorf("the target %s does not answer. Cure: check the server and the network", s.pipeline.To.Endpoint.Addr)
+		return fmt.Errorf("the target %s does not answer. Cure: check the server and the network", s.pipeline.keeper().Addr)
 	case errors.Is(err, mysqlconn.ErrMoved):
 		return err
 	case err == nil && (saved == nil || saved.Serial < serial):
@@ -87,7 +87,7 @@ func (s *session) checkRestored(ctx context.Context, saved *change.Checkpoint) e
 	if saved != nil {
 		found = *saved
 	}
-	if s.publisher != nil { // its chunks went back with its checkpoint
+	if !s.pipeline.To.KeepsPosition() { // its chunks went back with its checkpoint
 		s.serial.Store(found.Serial)
 		return nil
 	}
@@ -97,6 +97,9 @@ func (s *session) checkRestored(ctx context.Context, saved *change.Checkpoint) e
 			known-found.Serial, known), job.AnyDeletes
 		if saved == nil { // it may be another server, whose rows were never ours
 			message, maxDeletes = "the target has no position, though it had one; this is a first start, and every table is repaired, but no row is deleted", 0
+		}
+		if s.pipeline.TwoWay.ToHome { // it may have rows that were never copied to the other side
+			maxDeletes = 0
 		}
 		s.log.Warn(message)
 		err = errors.Join(s.store.Enqueue(ctx, nil, []retl.Reject{{Reason: retl.TargetRestored, Message: message}}),

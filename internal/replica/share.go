@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 
 	"github.com/freedoor/freedoor/internal/config"
@@ -21,6 +22,13 @@ func digests(p config.Pipeline) state.Digests {
 	}
 	for _, r := range p.Router.Rules() {
 		fmt.Fprintf(sum, " %q %q %q %d %t %q %t", r.Match, r.Except, r.Into, r.ID, r.ColumnOrder, r.ShardColumn, r.DisjointKeys)
+		// What is not set adds nothing, so an older freedoor with the same file has the same digest.
+		if len(r.Also) > 0 || !reflect.ValueOf(r.Treatment).IsZero() {
+			fmt.Fprintf(sum, " %#v %#v", r.Treatment, r.Also)
+		}
+	}
+	if p.TwoWay.On() {
+		fmt.Fprintf(sum, " %v", p.TwoWay)
 	}
 	return state.Digests{Settings: fmt.Sprintf("%.8x", sum.Sum(nil)), Addresses: fmt.Sprintf("%.8x", addresses.Sum(nil))}
 }

@@ -53,6 +53,8 @@ func (r rename) apply(v values) change.TableName {
 	return change.TableName{Schema: schema, Name: table}
 }
 
+func (r rename) sharded() bool { return strings.Contains(r.apply(nil).String(), shardPlaceholder) }
+
 var intoPiece = regexp.MustCompile(`\{[^{}]*\}|[^{}]+|[{}]`)
 
 func parseRename(into string, groups *regexp.Regexp) (r rename, err error) {
@@ -86,10 +88,12 @@ func parseTemplate(p part, same slot, groups *regexp.Regexp) (template, error) {
 		switch {
 		case text == "{" || text == "}":
 			return nil, errors.New("a brace is unpaired; write a placeholder as {table}")
+		case strings.EqualFold(text, shardPlaceholder) && findSlot(text[1:len(text)-1], groups) == noSlot:
+			t = append(t, piece{text: shardPlaceholder})
 		case text[0] == '{':
 			s := findSlot(strings.TrimSpace(text[1:len(text)-1]), groups)
 			if s == noSlot {
-				return nil, fmt.Errorf("unknown placeholder %.80s; use {schema}, {table}, or the number or name of a group that every alternative of a regex has", text)
+				return nil, fmt.Errorf("unknown placeholder %.80s; use {schema}, {table}, {shard}, or the number or name of a group that every alternative of a regex has", text)
 			}
 			t = append(t, piece{slot: s})
 		case !p.quoted && (strings.ContainsAny(text, foreignSyntax+"*?[") || dollarGroup.MatchString(text)):

@@ -1,6 +1,7 @@
 package route
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/freedoor/freedoor/internal/change"
@@ -14,11 +15,12 @@ const maxGuesses = 4096
 func (r *Router) merges(name, into change.TableName) bool {
 	for i, rule := range r.rules {
 		for j, a := range rule.Match.alternatives {
-			s := sourceSearch{router: r, alternative: a, known: name, into: into, guessed: values{}}
-			to := r.renames[i][j]
-			readTable := func() bool { return s.read(to.table, strings.ToLower(into.Name), s.isOther) }
-			if s.read(to.schema, strings.ToLower(into.Schema), readTable) {
-				return true
+			for _, to := range r.renames[i][j] {
+				s := sourceSearch{router: r, alternative: a, known: name, into: into, guessed: values{}}
+				readTable := func() bool { return s.read(to.table, strings.ToLower(into.Name), s.isOther) }
+				if s.read(to.schema, strings.ToLower(into.Schema), readTable) {
+					return true
+				}
 			}
 		}
 	}
@@ -76,8 +78,8 @@ func (s *sourceSearch) isOther() bool {
 		return false
 	}
 	// An except or an earlier rule may keep it away.
-	rule, into := s.router.first(source)
-	return rule != nil && sameName(into, s.into)
+	_, intos := s.router.first(source)
+	return slices.ContainsFunc(intos, func(into change.TableName) bool { return sameName(into, s.into) })
 }
 
 func (s *sourceSearch) spell(side slot, outline template) (name string, fixed bool) {

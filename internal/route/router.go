@@ -26,6 +26,8 @@ type Rule struct {
 	ShardColumn string
 	// DisjointKeys is the user's word that no key repeats or moves between origins.
 	DisjointKeys bool
+	Treatment
+	Also []Copy
 }
 
 // Route is where one source table goes, with the settings of its Rule.
@@ -39,13 +41,16 @@ type Route struct {
 	// yet, can go to Into by this rule or another. When in doubt it is true.
 	// Names that differ only in case count as one table.
 	Merges bool
+	Treatment
+	// Also are the routes of further copies.
+	Also []Route
 }
 
 // Router holds a pipeline's rules. It is safe for concurrent use.
 type Router struct {
 	rules []Rule
-	// renames is indexed by rule, then by alternative of its pattern.
-	renames [][]rename
+	// renames is indexed by rule, then by alternative of its pattern, then by copy.
+	renames [][][]rename
 }
 
 // RuleError says which rule New refused.
@@ -81,10 +86,18 @@ func (r *Router) add(rule Rule) (faultyKey string, err error) {
 	case utf8.RuneCountInString(rule.ShardColumn) > maxNameLength:
 		return "shard_column", fmt.Errorf("shard_column is longer than MySQL's %d characters; shorten it", maxNameLength)
 	}
-	renames := make([]rename, len(rule.Match.alternatives))
+	renames := make([][]rename, len(rule.Match.alternatives))
 	for i, a := range rule.Match.alternatives {
-		if renames[i], err = parseRename(rule.Into, a.regex); err != nil {
-			return "into", fmt.Errorf("into %.80q: %w", rule.Into, err)
+		faultyKey = "into"
+		for _, c := range rule.copies() {
+			to, err := parseRename(c.Into, a.regex)
+			if err == nil && to.sharded() != (c.Transform.ShardBy != "") {
+				err = errors.New(shardPlaceholder + " and shard_by go together; write both, as in shop.orders_" + shardPlaceholder + ", or neither")
+			}
+			if err != nil {
+				return faultyKey, fmt.Errorf("into %.80q: %w", c.Into, err)
+			}
+			renames[i], faultyKey = append(renames[i], to), "also"
 		}
 	}
 	r.rules, r.renames = append(r.rules, rule), append(r.renames, renames)
@@ -102,29 +115,41 @@ func (r *Router) HasID(id int) bool {
 // Route applies the first rule that matches. It looks at every rule to decide
 // Merges, so keep the result for each table rather than asking for each row.
 func (r *Router) Route(name change.TableName) (Route, bool) {
-	rule, into := r.first(name)
+	rule, intos := r.first(name)
 	if rule == nil {
 		return Route{}, false
 	}
-	return Route{
-		Into:         into,
-		ID:           rule.ID,
-		ColumnOrder:  rule.ColumnOrder,
-		ShardColumn:  rule.ShardColumn,
-		DisjointKeys: rule.DisjointKeys,
-		Merges:       r.merges(name, into),
-	}, true
+	var routes []Route
+	for i, c := range rule.copies() {
+		routes = append(routes, Route{
+			Into:         intos[i],
+			ID:           rule.ID,
+			ColumnOrder:  rule.ColumnOrder,
+			ShardColumn:  rule.ShardColumn,
+			DisjointKeys: rule.DisjointKeys,
+			Merges:       r.merges(name, intos[i]),
+			Treatment:    c.Treatment,
+		})
+	}
+	if len(routes) > 1 {
+		routes[0].Also = routes[1:]
+	}
+	return routes[0], true
 }
 
-func (r *Router) first(name change.TableName) (*Rule, change.TableName) {
+// first returns the rule that takes a table, and where each of its copies goes.
+func (r *Router) first(name change.TableName) (_ *Rule, intos []change.TableName) {
 	for i := range r.rules {
 		rule := &r.rules[i]
 		found := rule.Match.find(name)
 		if found >= 0 && rule.Match.alternatives[found].admits(name) && !slices.ContainsFunc(rule.Except, func(p Pattern) bool { return p.Matches(name) }) {
-			return rule, r.renames[i][found].apply(rule.Match.alternatives[found].capture(name))
+			for _, to := range r.renames[i][found] {
+				intos = append(intos, to.apply(rule.Match.alternatives[found].capture(name)))
+			}
+			return rule, intos
 		}
 	}
-	return nil, change.TableName{}
+	return nil, nil
 }
 
 // Check refuses a target that New could not foresee, because placeholders

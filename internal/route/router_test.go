@@ -2,6 +2,7 @@ package route
 
 import (
 	"errors"
+	"reflect"
 	"strings"
 	"testing"
 
@@ -112,7 +113,7 @@ func TestMergesMissesNoMerge(t *testing.T) {
 func TestRouteCarriesItsRulesSettings(t *testing.T) {
 	r := router(t, Rule{Match: pattern("a.*")}, Rule{Match: pattern("b.*"), ID: 7, ColumnOrder: true, ShardColumn: "shard", DisjointKeys: true})
 	want := Route{Into: table("b.t"), ID: 7, ColumnOrder: true, ShardColumn: "shard", DisjointKeys: true}
-	if got, _ := r.Route(table("b.t")); got != want {
+	if got, _ := r.Route(table("b.t")); !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
 	if !r.HasID(7) || r.HasID(8) || r.HasID(0) || len(r.Rules()) != 2 {

@@ -23,6 +23,7 @@ type Alteration struct {
 	Logged ddl.Logged
 	// Lax says that the source may have cut values to fit.
 	Lax bool
+	At  change.Moment
 	// Then is saved with the last step, if there are steps and it is not nil.
 	Then *change.Checkpoint
 }
@@ -55,4 +56,6 @@ type Doubt struct {
 	Extra bool
 	// AllShards says that those of its siblings may need one too.
 	AllShards bool
+	// Evicted says that a cache has no stale key for a row that still exists, or soon will not.
+	Evicted bool
 }

@@ -1,6 +1,7 @@
 package sink
 
 import (
+	"maps"
 	"slices"
 	"sync"
 
@@ -11,9 +12,14 @@ import (
 
 // Feeds checks the mappings into one target against each other, as its streams come to know them.
 type Feeds struct {
+	// Place is set where a rule may put a table elsewhere than its into says. It names that place, or returns "" if it cannot be spoilt.
+	Place func(Mapping) string
+
 	mu sync.Mutex
 	// first has the first feed of each pipeline, so that any of them can be forgotten.
 	first map[change.TableName][]feed
+	// placed has the first feed of each place.
+	placed map[string]feed
 }
 
 type feed struct {
@@ -24,6 +30,17 @@ type feed struct {
 // Add refuses a mapping under which rows would be lost, or copied without end.
 // local says that the source is the target's own server.
 func (f *Feeds) Add(stream change.Stream, router *route.Router, m Mapping, local bool) error {
+	for _, c := range m.Copies() {
+		for _, to := range c.Shards() {
+			if err := f.add(stream, router, Mapping{Source: m.Source, Route: to, Shard: m.Shard}, local); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (f *Feeds) add(stream change.Stream, router *route.Router, m Mapping, local bool) error {
 	if err := m.Check(); err != nil {
 		return m.refuse("change the rule's into, or leave the table out with except", "%w", err)
 	}
@@ -40,12 +57,32 @@ func (f *Feeds) Add(stream change.Stream, router *route.Router, m Mapping, local
 		}
 	}
 	if f.first == nil {
-		f.first = map[change.TableName][]feed{}
+		f.first, f.placed = map[change.TableName][]feed{}, map[string]feed{}
+	}
+	if err := f.occupy(feed{stream, m}); err != nil {
+		return err
 	}
 	if i := slices.IndexFunc(firsts, func(other feed) bool { return other.Pipeline == stream.Pipeline }); i < 0 {
 		f.first[m.Into] = append(firsts, feed{stream, m})
 	} else if firsts[i].Stream == stream && firsts[i].Shard == m.Shard {
 		firsts[i].Mapping = m
+	}
+	return nil
+}
+
+// occupy leaves the tables of one stream to its sink, which knows when one has made way for another.
+func (f *Feeds) occupy(m feed) error {
+	if f.Place == nil {
+		return nil
+	}
+	place := f.Place(m.Mapping)
+	switch other, taken := f.placed[place]; {
+	case place == "":
+	case !taken:
+		f.placed[place] = m
+	case other.Stream != m.Stream && other.Into != m.Into:
+		return m.refuse("keep them apart, as with {table} in the name, or merge them by giving both the same into",
+			"it and %s of pipeline %s both go to %s, and each would take the other's rows for extra", other.Shard, other.Pipeline, place)
 	}
 	return nil
 }
@@ -57,6 +94,7 @@ func (f *Feeds) Forget(pipeline string) {
 	for into, firsts := range f.first {
 		f.first[into] = slices.DeleteFunc(firsts, func(first feed) bool { return first.Pipeline == pipeline })
 	}
+	maps.DeleteFunc(f.placed, func(_ string, first feed) bool { return first.Pipeline == pipeline })
 }
 
 func clash(other feed, stream change.Stream, m Mapping) error {

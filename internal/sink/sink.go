@@ -8,7 +8,6 @@ import (
 
 	"github.com/freedoor/freedoor/internal/change"
 	"github.com/freedoor/freedoor/internal/fault"
-	"github.com/freedoor/freedoor/internal/route"
 )
 
 // ErrContended says that a transaction lost a race for locks and wrote nothing.
@@ -41,16 +40,29 @@ type Writer interface {
 // transaction goes on without that change. A nil Excuse excuses nothing.
 type Excuse func(c change.Change, refusal *fault.Fault) error
 
+// Refuse returns nil if the refusal is a fault, and every change is excused.
+func (e Excuse) Refuse(refusal error, changes ...change.Change) error {
+	f, ok := errors.AsType[*fault.Fault](refusal)
+	if !ok || e == nil {
+		return refusal
+	}
+	for _, c := range changes {
+		if err := e(c, f); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // Tx is writes that become visible together. The keys that its methods ask for
 // must be durable in the chunk queue before Commit.
 type Tx interface {
 	// Apply writes live changes, with the effect of writing them in order.
 	Apply(ctx context.Context, changes []change.Change) ([]Ask, error)
-	// Load writes rows that were looked up. updates are the keys that a user asked for with TYPE U.
-	Load(ctx context.Context, table *change.Table, rows []change.Row, updates []change.Key) ([]Ask, error)
-	// Erase deletes the rows of keys, except those that equal a key of spare as
-	// the target compares them. Its excuse stands in for the transaction's.
-	Erase(ctx context.Context, table *change.Table, keys, spare []change.Key, excuse Excuse) ([]Ask, error)
+	// Load writes rows that were looked up.
+	Load(ctx context.Context, found Found) ([]Ask, error)
+	// Erase deletes rows that a look-up did not find. Its excuse stands in for the transaction's.
+	Erase(ctx context.Context, gone Gone, excuse Excuse) ([]Ask, error)
 	// Children reads some columns of at most limit rows, and leaves the others Unchanged.
 	Children(ctx context.Context, of change.Reference, columns []int, limit int) ([]change.Row, error)
 	// Commit saves the checkpoint with the writes, unless it is nil. Its Serial
@@ -60,34 +72,50 @@ type Tx interface {
 	Rollback()
 }
 
+// Found is rows as the source had them at a moment.
+type Found struct {
+	Table *change.Table
+	Rows  []change.Row
+	At    change.Moment
+	// Updates are the keys that a user asked for with TYPE U.
+	Updates []change.Key
+	// Backfill says that the rows are a backfill's, which removes nothing.
+	Backfill bool
+}
+
+// Inserts returns the rows as changes.
+func (f Found) Inserts() []change.Change {
+	inserts := make([]change.Change, len(f.Rows))
+	for i, row := range f.Rows {
+		inserts[i] = change.Change{Table: f.Table, After: row, At: f.At}
+	}
+	return inserts
+}
+
+// Gone is keys that had no row at a moment.
+type Gone struct {
+	Table *change.Table
+	Keys  []change.Key
+	At    change.Moment
+	// Spare keeps the rows whose keys equal one of these, as the target compares them.
+	Spare []change.Key
+}
+
+// Deletes returns the keys as changes.
+func (g Gone) Deletes() []change.Change {
+	deletes := make([]change.Change, len(g.Keys))
+	for i, key := range g.Keys {
+		deletes[i] = change.Change{Table: g.Table, Before: g.Table.KeyRow(key), At: g.At}
+	}
+	return deletes
+}
+
 // Ask is keys that a sink wants looked up.
 type Ask struct {
 	Table *change.Table
 	Keys  []change.Key
 	// Contested asks which shards hold the keys, rather than for their rows.
 	Contested bool
+	// Erases has a key that the source lacks deleted from the target.
+	Erases bool
 }
-
-// Mapping is a source table and where it goes.
-type Mapping struct {
-	Source *change.Table
-	route.Route
-	// Shard is the value of the route's ShardColumn for this table's rows.
-	Shard string
-}
-
-// NewMapping routes a table of the named source. Tables of several sources may
-// meet only under a shard column or disjoint keys, so either implies a merge.
-func NewMapping(table *change.Table, r route.Route, source string) Mapping {
-	r.Merges = r.Merges || r.ShardColumn != "" || r.DisjointKeys
-	return Mapping{Source: table, Route: r, Shard: ShardName(source, table.Name)}
-}
-
-// ShardLength is the most characters that a ShardName has.
-const ShardLength = 194
-
-// ShardName tells a table from those of every other source.
-func ShardName(source string, table change.TableName) string { return source + ":" + table.String() }
-
-// SharesKeys reports whether a key on the target may belong to another source table.
-func (m Mapping) SharesKeys() bool { return m.Merges && m.ShardColumn == "" }

@@ -58,7 +58,39 @@ func (s *Stream) Next(ctx context.Context, except []int64) (*retl.Chunk, error) 
 	if err := unpack(&c, spec, entries); err != nil {
 		return nil, fmt.Errorf("row %d of retl.retl_chunk: %w. Cure: delete that row, and ask for its keys again", c.ID, err)
 	}
+	if c.Gathers() {
+		if err := s.gather(ctx, &c, spec, except); err != nil {
+			return nil, err
+		}
+	}
 	return &c, nil
+}
+
+// gather has a chunk absorb those like it that wait behind it. A damaged one is left for its own turn.
+func (s *Stream) gather(ctx context.Context, c *retl.Chunk, spec []byte, except []int64) error {
+	const most = 200
+	query, args, err := sqlx.In("SELECT id, ticket, entries FROM retl.retl_chunk FORCE INDEX (queue) WHERE pipeline = ? AND source = ? AND queue_rank = ?"+
+		" AND id > ? AND id NOT IN (?) AND job_id = 0 AND table_schema = ? AND table_name = ? AND spec = ? ORDER BY id LIMIT ?",
+		s.Pipeline, s.Source, c.Rank(), c.ID, append(except, 0), c.Table.Schema, c.Table.Name, string(spec), most)
+	if err != nil {
+		return err
+	}
+	var rows []struct {
+		ID      int64  `db:"id"`
+		Ticket  int64  `db:"ticket"`
+		Entries []byte `db:"entries"`
+	}
+	if err := s.db.SelectContext(ctx, &rows, query, args...); err != nil {
+		return err
+	}
+	var others []retl.Chunk
+	for _, row := range rows {
+		if other := (retl.Chunk{ID: row.ID, Ticket: row.Ticket}); other.UnpackEntries(row.Entries) == nil {
+			others = append(others, other)
+		}
+	}
+	c.Absorb(others)
+	return nil
 }
 
 func unpack(c *retl.Chunk, spec, entries []byte) error {
@@ -67,8 +99,12 @@ func unpack(c *retl.Chunk, spec, entries []byte) error {
 
 // Finish removes a chunk, records its rejects, and adds rows to its job's progress.
 func (s *Stream) Finish(ctx context.Context, chunk *retl.Chunk, rows int, rejects []retl.Reject) error {
+	remove, ids, err := sqlx.In("DELETE FROM retl.retl_chunk WHERE id IN (?);SET @removed = ROW_COUNT()", chunk.IDs())
+	if err != nil {
+		return err
+	}
 	return inBatch(ctx, s.db, func(tx sqlx.ExecerContext) error {
-		_, err := tx.ExecContext(ctx, "DELETE FROM retl.retl_chunk WHERE id = ?;SET @removed = ROW_COUNT()", chunk.ID)
+		_, err := tx.ExecContext(ctx, remove, ids...)
 		if err == nil && chunk.Purpose == retl.Copy {
 			_, err = tx.ExecContext(ctx, "UPDATE retl.retl_job_table SET rows_done = rows_done + @removed * ?"+oneJobTable, rows, chunk.Job, s.Source, chunk.Table.Schema, chunk.Table.Name)
 		}

@@ -21,6 +21,7 @@ type Role string
 const (
 	Source   Role = "each source"
 	Target   Role = "each target"
+	TwoWay   Role = "each side of a two-way pair"
 	Database Role = "the state database"
 )
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/freedoor/freedoor/internal/change"
 	"github.com/freedoor/freedoor/internal/job"
+	"github.com/freedoor/freedoor/internal/sink"
 	"github.com/freedoor/freedoor/internal/sqlvalue"
 	"github.com/freedoor/freedoor/retl"
 )
@@ -33,20 +34,20 @@ func (u *unit) confirm(ctx context.Context, suspects map[*shard][]change.Key, st
 		if s.progress == nil {
 			continue
 		}
-		look := func(sightings []retl.Sighting) error {
-			differing, err := u.check(ctx, s, sightings, job.MaxDetails-len(found))
+		for keys := range slices.Chunk(suspects[s], inspectedKeys) {
+			differing, err := s.inspect(ctx, keys, job.MaxDetails-len(found))
+			if err == nil {
+				differing, err = s.lasting(ctx, differing, job.MaxDetails-len(found))
+			}
+			if err != nil {
+				return nil, err
+			}
 			for _, f := range differing {
-				if f.kind == job.Extra && s.SharesKeys() { // unless another shard has it
+				if f.kind == job.Extra && s.SharesKeys() && !f.unwanted { // unless another shard has it
 					strays = append(strays, f.key)
 				} else {
 					found = append(found, f)
 				}
-			}
-			return err
-		}
-		for keys := range slices.Chunk(suspects[s], inspectedKeys) {
-			if err := s.Door.Inspect(ctx, s.Source, keys, look); err != nil {
-				return nil, err
 			}
 		}
 	}
@@ -55,6 +56,15 @@ func (u *unit) confirm(ctx context.Context, suspects map[*shard][]change.Key, st
 	}
 	extra, err := u.orphans(ctx, strays)
 	return append(found, extra...), err
+}
+
+func (s *shard) inspect(ctx context.Context, keys []change.Key, detailed int) (found []finding, err error) {
+	err = s.Door.Inspect(ctx, s.Source, keys, func(sightings []retl.Sighting) error {
+		differing, err := s.check(ctx, sightings, detailed-len(found))
+		found = append(found, differing...)
+		return err
+	})
+	return found, err
 }
 
 // assign adds the keys that some shard holds to its suspects, and returns the rest.
@@ -77,7 +87,7 @@ func (u *unit) orphans(ctx context.Context, keys []change.Key) (found []finding,
 		sightings[i].Key = key
 	}
 	keys, err = u.lead().Door.Orphans(ctx, u.lead().Mapping, keys, func() (err error) {
-		found, err = u.check(ctx, u.lead(), sightings, job.MaxDetails)
+		found, err = u.lead().check(ctx, sightings, job.MaxDetails)
 		return err
 	})
 	slices.Sort(keys)
@@ -86,28 +96,26 @@ func (u *unit) orphans(ctx context.Context, keys []change.Key) (found []finding,
 
 // check compares the source's rows with the target's, value by value. Only
 // so many findings are detailed, since a job keeps the evidence of no more.
-func (u *unit) check(ctx context.Context, s *shard, sightings []retl.Sighting, detailed int) (found []finding, err error) {
-	keys, rows := make([]change.Key, len(sightings)), make(map[change.Key]change.Row, len(sightings))
+func (s *shard) check(ctx context.Context, sightings []retl.Sighting, detailed int) (found []finding, err error) {
+	keys, rows, held := make([]change.Key, len(sightings)), make([]change.Row, len(sightings)), map[change.Key]change.Row{}
 	for i, seen := range sightings {
-		keys[i], rows[seen.Key] = seen.Key, seen.Row
+		keys[i], rows[i], held[seen.Key] = seen.Key, seen.Row, seen.Row
 	}
-	// claimed are the target's rows that stand for one of the source's, however their keys are spelled.
-	claimed := map[change.Key]bool{}
-	err = s.onTarget.Each(ctx, u.target.db, keys, func(key change.Key, stored change.Row) {
-		row := rows[key]
-		// Under another spelling, a key that the source lacks may be a row born since.
-		if row == nil && (stored == nil || s.Source.KeyOf(stored) != key) {
-			return
+	err = s.copy.Compare(ctx, keys, rows, func(m sink.Mismatch) {
+		f := finding{shard: s, key: m.Key.Clone(), kind: job.Changed}
+		if m.Missing {
+			f.kind = job.Missing
+		} else if m.Extra {
+			f.kind, f.unwanted = job.Extra, held[m.Key] != nil
 		}
-		if row != nil && stored != nil && s.Source.CollatedKey() {
-			claimed[s.Source.KeyOf(stored).Clone()] = true
+		if s.Borrows() {
+			f.row = held[m.Key]
 		}
-		if f, differs := s.differ(key, row, stored); differs {
-			if len(found) >= detailed {
-				f.columns = nil
-			}
-			found = append(found, f)
+		for i := 0; i < len(m.Fields) && len(found) < detailed; i++ {
+			want, have := excerpts(m.Fields[i].Want, m.Fields[i].Have)
+			f.columns = append(f.columns, job.ColumnValues{Name: m.Fields[i].Name, Source: want, Target: have})
 		}
+		found = append(found, f)
 	})
-	return slices.DeleteFunc(found, func(f finding) bool { return f.kind == job.Extra && claimed[f.key] }), err
+	return found, err
 }

@@ -78,7 +78,7 @@ func (v *Verifier) mend(ctx context.Context, c *catalog, mends []state.Mend) err
 		return err
 	}
 	for s, tried := range keys {
-		u, err := c.unit(s)
+		u, err := c.unit(ctx, s)
 		var left []finding
 		if err == nil {
 			left, err = u.confirm(ctx, map[*shard][]change.Key{s: tried}, nil)

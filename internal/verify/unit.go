@@ -4,14 +4,17 @@ import (
 	"context"
 	"crypto/rand"
 	"slices"
+	"strings"
 
 	"github.com/jmoiron/sqlx"
 
 	"github.com/freedoor/freedoor/internal/change"
+	"github.com/freedoor/freedoor/internal/config"
 	"github.com/freedoor/freedoor/internal/fault"
 	"github.com/freedoor/freedoor/internal/job"
 	"github.com/freedoor/freedoor/internal/lookup"
 	"github.com/freedoor/freedoor/internal/mysqlconn"
+	"github.com/freedoor/freedoor/internal/pace"
 	"github.com/freedoor/freedoor/internal/pipeline"
 	"github.com/freedoor/freedoor/internal/sink"
 	"github.com/freedoor/freedoor/internal/sink/mysql"
@@ -29,16 +32,19 @@ type unit struct {
 	sameOrder bool
 	// chained says that digests are of rows in the order of their index.
 	chained bool
+	// byRows says that there are no digests.
+	byRows bool
 }
 
 type shard struct {
 	retl.Shard
 	side
 	stream *pipeline.Stream
+	pacer  *pace.Pacer
 	// progress is nil if the job is not about this shard.
 	progress *job.Table
-	// onTarget reads the target's rows as this shard's.
-	onTarget *lookup.Table
+	// copy is the target's rows as this shard's.
+	copy sink.Copy
 }
 
 func (s *shard) redefined() bool {
@@ -81,20 +87,26 @@ type catalog struct {
 	targets  map[change.TableName]*change.Table
 	db       *sqlx.DB
 	where    string
+	// inMySQL says that db leads to the target.
+	inMySQL bool
 }
 
 func shardOf(t *job.Table) string { return sink.ShardName(t.Source, t.Name) }
 
 func (v *Verifier) loadCatalog(ctx context.Context) (*catalog, error) {
 	c := &catalog{byShard: map[string]*shard{}, byTarget: map[change.TableName][]*shard{}, db: v.Pipeline.Reader(), where: v.Where}
+	c.inMySQL = v.Pipeline.To.Kind == config.ToMySQL
 	for _, stream := range v.Pipeline.Streams() {
 		door, err := stream.Door()
 		if err != nil {
 			return nil, err
 		}
 		for _, m := range door.Tables() {
-			s := &shard{Shard: retl.Shard{Door: door, Mapping: m}, stream: stream}
-			c.byShard[m.Shard], c.byTarget[m.Into] = s, append(c.byTarget[m.Into], s)
+			s := &shard{Shard: retl.Shard{Door: door, Mapping: m}, stream: stream, pacer: v.Pacer}
+			c.byShard[m.Shard] = s
+			for _, to := range m.Copies() {
+				c.byTarget[to.Into] = append(c.byTarget[to.Into], s)
+			}
 		}
 	}
 	var mappings []sink.Mapping
@@ -104,7 +116,9 @@ func (v *Verifier) loadCatalog(ctx context.Context) (*catalog, error) {
 		}
 	}
 	var err error
-	c.targets, err = mysql.LoadTargets(ctx, c.db, mappings)
+	if c.inMySQL {
+		c.targets, err = mysql.LoadTargets(ctx, c.db, mappings)
+	}
 	return c, err
 }
 
@@ -128,35 +142,66 @@ func (c *catalog) blame(ctx context.Context, of *shard, err error, cure string) 
 	return of.Door.Blame(ctx, of.Source, err, cure)
 }
 
+// siblings returns the tables that have a target table in common with one, in one order for all of them.
+func (c *catalog) siblings(of *shard) (all []*shard) {
+	for _, to := range of.Copies() {
+		all = append(all, c.byTarget[to.Into]...)
+	}
+	if len(of.Also) > 0 {
+		slices.SortFunc(all, func(a, b *shard) int { return strings.Compare(a.Mapping.Shard, b.Mapping.Shard) })
+	}
+	return slices.Compact(all)
+}
+
 // unit returns the unit that a shard of the job belongs to.
-func (c *catalog) unit(of *shard) (*unit, error) {
+func (c *catalog) unit(ctx context.Context, of *shard) (*unit, error) {
 	u := &unit{shards: []*shard{of}, stored: c.targets[of.Into], sameOrder: true}
 	if of.SharesKeys() {
 		outside := func(s *shard) bool { return s.progress == nil }
-		u.shards = slices.DeleteFunc(slices.Clone(c.byTarget[of.Into]), outside)
-		for _, s := range c.byTarget[of.Into] {
+		siblings := c.siblings(of)
+		u.shards = slices.DeleteFunc(slices.Clone(siblings), outside)
+		for _, s := range siblings {
 			if outside(s) {
 				u.shards = append(u.shards, s)
 			}
 		}
 	}
-	salt := rand.Text()[:10]
-	for i, s := range u.shards {
-		if err := mysql.Check(s.Mapping, u.stored); err != nil {
-			return nil, err
-		}
+	for _, s := range u.shards {
 		if s.Source.KeyShape() != u.lead().Source.KeyShape() {
 			return nil, fault.New("give every shard the same primary key", "its key is not like that of %s", u.lead().Mapping.Shard).In(s.Source.Name)
 		}
+	}
+	if u.byRows = !c.inMySQL || slices.ContainsFunc(u.shards, func(s *shard) bool { return s.Shaped() }); u.byRows {
+		return u, c.openCopies(ctx, u)
+	}
+	return u, c.planDigests(u)
+}
+
+func (c *catalog) openCopies(ctx context.Context, u *unit) (err error) {
+	for _, s := range u.shards {
+		s.side = side{db: s.Door.Source, all: lookup.New(s.Source, s.Source), chosen: lookup.New(s.Source, s.Source, c.where)}
+		if s.copy, err = s.Door.Sink.(sink.Comparer).Copy(ctx, s.Source); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *catalog) planDigests(u *unit) (err error) {
+	salt := rand.Text()[:10]
+	for i, s := range u.shards {
+		if s.copy, err = mysql.NewCopy(c.db, s.Mapping, u.stored); err != nil {
+			return err
+		}
 		filter := mysql.ShardFilter(s.Mapping)
-		s.onTarget = lookup.New(s.Source, u.stored, filter)
+		onTarget := lookup.New(s.Source, u.stored, filter)
 		var own, stored []*change.Column
 		for n := range s.Source.Columns {
-			own, stored = append(own, &s.Source.Columns[n]), append(stored, s.onTarget.Stored(&s.Source.Columns[n]))
+			own, stored = append(own, &s.Source.Columns[n]), append(stored, onTarget.Stored(&s.Source.Columns[n]))
 		}
 		s.side = side{s.Door.Source, lookup.New(s.Source, s.Source), lookup.New(s.Source, s.Source, c.where), newRowSQL(salt, own, stored)}
 		if i == 0 {
-			u.target = side{c.db, s.onTarget, lookup.New(s.Source, u.stored, filter, c.where), newRowSQL(salt, stored, own)}
+			u.target = side{c.db, onTarget, lookup.New(s.Source, u.stored, filter, c.where), newRowSQL(salt, stored, own)}
 			asStored := change.Table{Key: s.Source.KeysOnly().Key}
 			for _, n := range s.Source.Key {
 				asStored.Columns = append(asStored.Columns, *stored[n])
@@ -165,5 +210,5 @@ func (c *catalog) unit(of *shard) (*unit, error) {
 		}
 	}
 	u.chained = u.sameOrder && len(u.shards) == 1
-	return u, nil
+	return nil
 }

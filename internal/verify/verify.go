@@ -9,6 +9,7 @@ package verify
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/freedoor/freedoor/internal/change"
@@ -31,6 +32,9 @@ type Verifier struct {
 
 // Find goes on from each table's last step. It writes nothing to the target.
 func (v *Verifier) Find(ctx context.Context) error {
+	if err := v.awaitOtherSide(ctx); err != nil {
+		return err
+	}
 	c, err := v.loadCatalog(ctx)
 	if err != nil {
 		return err
@@ -54,9 +58,12 @@ func (v *Verifier) Find(ctx context.Context) error {
 }
 
 func (v *Verifier) walk(ctx context.Context, c *catalog, of *shard) error {
-	u, err := c.unit(of)
+	u, err := c.unit(ctx, of)
 	if err != nil {
 		return err
+	}
+	if u.byRows {
+		return v.walkRows(ctx, u, of)
 	}
 	walk := &u.lead().progress.Walk
 	if shape := of.Source.KeyShape(); walk.Shape != shape {
@@ -85,7 +92,7 @@ func (v *Verifier) walk(ctx context.Context, c *catalog, of *shard) error {
 		if u.sameOrder || len(reported) > maxRangeRows {
 			clear(reported)
 		}
-		if err := v.record(ctx, u, found, reported); err != nil {
+		if err := v.record(ctx, u.tables(), found, reported); err != nil {
 			return err
 		}
 	}
@@ -93,10 +100,11 @@ func (v *Verifier) walk(ctx context.Context, c *catalog, of *shard) error {
 }
 
 // record saves a step: its walk, counts, keys to repair and evidence, all or nothing.
-func (v *Verifier) record(ctx context.Context, u *unit, found []finding, reported map[change.Key]bool) error {
-	step := state.Step{Tables: u.tables()}
+// The walk is that of the first of the tables.
+func (v *Verifier) record(ctx context.Context, tables []*job.Table, found []finding, reported map[change.Key]bool) error {
+	step := state.Step{Tables: tables}
 	for _, t := range step.Tables {
-		if t.State = job.Running; u.lead().progress.Walk.Ended {
+		if t.State = job.Running; tables[0].Walk.Ended {
 			t.State = job.Done
 		}
 	}
@@ -105,7 +113,9 @@ func (v *Verifier) record(ctx context.Context, u *unit, found []finding, reporte
 		if reported[f.key] {
 			continue
 		}
-		reported[f.key], fresh = true, append(fresh, f)
+		if reported[f.key], fresh = true, append(fresh, f); !slices.Contains(step.Tables, f.shard.progress) {
+			step.Tables = append(step.Tables, f.shard.progress)
+		}
 		f.shard.progress.Differences.Count(f.kind)
 		if v.Job.Differences.Count(f.kind); v.Job.Differences.Total() <= job.MaxDetails {
 			step.Evidence = append(step.Evidence, state.Evidence{Table: f.shard.progress, Key: f.key, Difference: f.difference()})
@@ -146,11 +156,13 @@ func (v *Verifier) mends(found []finding) []state.Mend {
 	return mends
 }
 
+const partialNote = "extra rows of %s are looked for only when all its shards are verified together"
+
 // blindSpot tells of rows in a unit's target table that are nobody's to compare.
 func (c *catalog) blindSpot(ctx context.Context, u *unit) (string, error) {
 	lead, all := u.lead(), c.byTarget[u.lead().Into]
 	if !u.whole() {
-		return fmt.Sprintf("extra rows of %s are looked for only when all its shards are verified together", lead.Into), nil
+		return fmt.Sprintf(partialNote, lead.Into), nil
 	}
 	if lead.ShardColumn == "" || lead != all[0] {
 		return "", nil

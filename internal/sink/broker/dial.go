@@ -12,7 +12,7 @@ import (
 
 const dialTimeout = 5 * time.Second
 
-// Dial connects to a broker, with TLS unless secure is nil. Closing the
+// Dial connects to a broker or another server, with TLS unless secure is nil. Closing the
 // connection drops what the system has yet to send, which could otherwise arrive at any later time.
 func Dial(ctx context.Context, addr string, secure *tls.Config) (net.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
@@ -35,11 +35,11 @@ func Dial(ctx context.Context, addr string, secure *tls.Config) (net.Conn, error
 	}
 	conn.Close()
 	if _, refused := errors.AsType[*tls.CertificateVerificationError](err); refused {
-		return nil, fault.New("give the broker's authority as ca under tls, and as server_name the name in its certificate if that is not its host",
+		return nil, fault.New("give the server's authority as ca under tls, and as server_name the name in its certificate if that is not its host",
 			"the certificate of %s is not trusted: %w", addr, err)
 	}
 	if _, plain := errors.AsType[tls.RecordHeaderError](err); plain {
-		return nil, fault.New("remove tls, or name the port on which the broker has it", "%s does not speak TLS", addr)
+		return nil, fault.New("remove tls, or name the port on which the server has it", "%s does not speak TLS", addr)
 	}
 	return nil, err
 }

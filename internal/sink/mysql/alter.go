@@ -1,6 +1,7 @@
 package mysql
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -16,10 +17,12 @@ import (
 // dropped there first is no obstacle.
 func (s *Sink) Alter(ctx context.Context, a sink.Alteration, referee sink.Referee) error {
 	var edited, models []sink.Mapping
-	for _, e := range a.Edits {
-		for _, m := range []*sink.Mapping{e.Old, e.New} {
-			if m != nil {
-				edited = append(edited, *m)
+	a.Edits = slices.Clone(a.Edits)
+	for i, e := range a.Edits {
+		for _, m := range []**sink.Mapping{&a.Edits[i].Old, &a.Edits[i].New} {
+			if *m != nil {
+				*m = new(Written(**m))
+				edited = append(edited, **m)
 			}
 		}
 		if e.Like != nil {
@@ -36,7 +39,7 @@ func (s *Sink) Alter(ctx context.Context, a sink.Alteration, referee sink.Refere
 		return err
 	}
 	defer discard(w.conn)
-	p := planner{router: s.Creator.Router, oldSyntax: s.server.Version() < 80000 || s.server.MariaDB() && s.server.Version() < 100502}
+	p := planner{router: s.Creator.Router, at: a.At, oldSyntax: s.server.Version() < 80000 || s.server.MariaDB() && s.server.Version() < 100502}
 	if p.targets, err = LoadTargets(ctx, s.db, slices.Concat(edited, models)); err != nil {
 		return err
 	}
@@ -83,6 +86,7 @@ func (s *Sink) renumbers(ctx context.Context, e sink.Edit) (found bool, err erro
 // planner turns edits into steps, without a connection.
 type planner struct {
 	router *route.Router
+	at     change.Moment
 	// oldSyntax says that the target has no RENAME COLUMN.
 	oldSyntax bool
 	// targets are the tables as the steps so far leave them, but for their columns.
@@ -95,7 +99,7 @@ type planner struct {
 }
 
 func (p *planner) add(m *sink.Mapping, n need, format string, args ...any) {
-	s := step{SQL: fmt.Sprintf(format, args...), Table: m.Source.Name.String(), Need: n}
+	s := step{SQL: fmt.Sprintf(format, args...), Table: m.Source.Name.String(), Need: n, Strict: m.Keeps()}
 	if len(p.siblings[m.Into]) == 0 {
 		s.Watch = m.Into
 	}
@@ -132,11 +136,11 @@ func (p *planner) plan(edits []sink.Edit) {
 
 func (p *planner) leave(m *sink.Mapping) {
 	switch {
-	case p.targets[m.Into] == nil:
-	case !m.Merges:
+	case p.targets[m.Into] == nil || m.Mode == route.Audit:
+	case !m.Merges && m.Mode == route.Mirror:
 		p.add(m, essential, "DROP TABLE IF EXISTS %s", m.Into.Quoted())
 		delete(p.targets, m.Into)
-	case len(m.Source.Columns) > 0:
+	case len(m.Source.Columns) > 0 || !m.Merges:
 		p.empty(m)
 	}
 }
@@ -144,6 +148,10 @@ func (p *planner) leave(m *sink.Mapping) {
 // empty takes a source table's rows out of its target, and no other shard's.
 func (p *planner) empty(m *sink.Mapping) {
 	switch {
+	case m.Mode == route.History && (m.ShardColumn != "" || len(p.siblings[m.Into]) == 0):
+		p.add(m, essential, "%s WHERE %s AND %s", closeSQL(p.targets[m.Into], momentSQL(p.at)), currentSQL, cmp.Or(ShardFilter(*m), "TRUE"))
+	case m.Mode != route.Mirror:
+		p.doubt(m, true)
 	case m.ShardColumn != "":
 		p.add(m, essential, "DELETE FROM %s WHERE %s", m.Into.Quoted(), ShardFilter(*m))
 	case len(p.siblings[m.Into]) > 0:
@@ -186,7 +194,7 @@ func (p *planner) edit(e sink.Edit) {
 		p.doubt(e.New, false)
 	case e.Emptied:
 		p.empty(e.New)
-	case created && !e.New.Merges: // a DBA has made it
+	case created && !e.New.Merges && !e.New.Keeps(): // a DBA has made it
 	default:
 		r := reshaper{planner: p, Edit: e, target: target, others: p.siblings[e.New.Into]}
 		if r.reshape(); e.Unlogged || r.differs && !created {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/freedoor/freedoor/internal/change"
 	"github.com/freedoor/freedoor/internal/fault"
+	"github.com/freedoor/freedoor/internal/route"
 	"github.com/freedoor/freedoor/internal/sink"
 )
 
@@ -14,6 +15,10 @@ func Check(m sink.Mapping, target *change.Table) error {
 	refuse := func(cure, format string, args ...any) error {
 		return fault.New(cure, format, args...).In(m.Source.Name)
 	}
+	if err := CheckMode(m); err != nil {
+		return err
+	}
+	m = Written(m)
 	if target == nil {
 		return refuse("make it a table, and grant the user SELECT, INSERT, UPDATE and DELETE on it", "its target %s is no table that this user can see", m.Into)
 	}
@@ -31,6 +36,11 @@ func Check(m sink.Mapping, target *change.Table) error {
 	for _, c := range m.Source.Columns {
 		if target.ColumnIndex(c.Name) < 0 {
 			return refuse(alter+" ADD "+columnSQL(c), "its target %s has no column `%s`", m.Into, c.Name)
+		}
+	}
+	for _, c := range historyColumns {
+		if m.Mode == route.History && Rounds(c, target.Columns[target.ColumnIndex(c.Name)]) {
+			return refuse(alter+" MODIFY "+columnSQL(c), "%s would round `%s`, so versions would overlap", m.Into, c.Name)
 		}
 	}
 	for _, c := range m.Source.KeyColumns() {

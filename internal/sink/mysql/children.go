@@ -26,7 +26,7 @@ func (t *tx) Children(ctx context.Context, of change.Reference, columns []int, l
 	for _, i := range of.Columns {
 		cut.Key = append(cut.Key, slices.Index(columns, i))
 	}
-	reader := lookup.ByAnyIndex(cut, p.target, ShardFilter(p.Mapping))
+	reader := lookup.ByAnyIndex(cut, p.target, ShardFilter(p.Mapping), p.current())
 	for list := range reader.Lists(of.Values) {
 		found, _, err := reader.Rows(ctx, t.conn, fmt.Sprintf("%s LIMIT %d", reader.In(list...), limit-len(rows)), math.MaxInt)
 		if err != nil {

@@ -41,6 +41,12 @@ func (s *Sink) Claim(ctx context.Context) (err error) {
 	if err := state.Install(ctx, s.db, state.Target); err != nil {
 		return err
 	}
+	if s.Channel.On() {
+		// The target is the other pipeline's source, and has its watermarks.
+		if err := cmp.Or(state.Install(ctx, s.db, state.TwoWay), state.Install(ctx, s.db, state.Source)); err != nil {
+			return err
+		}
+	}
 	// One connection, so that the ids which it finds are not taken to a server that has restarted.
 	conn, err := s.db.Connx(ctx)
 	if err != nil {

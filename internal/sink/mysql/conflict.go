@@ -12,9 +12,9 @@ import (
 	"github.com/jmoiron/sqlx"
 
 	"github.com/freedoor/freedoor/internal/change"
-	"github.com/freedoor/freedoor/internal/fault"
 	"github.com/freedoor/freedoor/internal/lookup"
 	"github.com/freedoor/freedoor/internal/mysqlconn"
+	"github.com/freedoor/freedoor/internal/route"
 	"github.com/freedoor/freedoor/internal/sqlvalue"
 )
 
@@ -42,14 +42,22 @@ func (t *tx) write(ctx context.Context, changes []change.Change, by writer, load
 	}
 	c := changes[0]
 	p := t.plan(c.Table)
-	if conflicts(refusal) && c.After != nil {
-		if !p.SharesKeys() { // where it may be another writer's fresh row, which a second try sees
-			if err := t.evict(ctx, p, c, loading); err != nil {
+	if conflicts(refusal) && c.After != nil && p.Mode == route.Mirror {
+		// Elsewhere it may be another writer's fresh row, which a second try sees, or one that is to be kept.
+		if !p.SharesKeys() && !p.Keeps() {
+			if err := t.evict(ctx, p, c, loading); errors.Is(err, errGaveWay) {
+				return nil
+			} else if err != nil {
 				return sorted(err)
 			}
 		}
 		if refusal, err = t.try(ctx, changes, by); refusal == nil || err != nil {
 			return sorted(err)
+		}
+		// Some columns alone may make a unique value that the source's row never had. The whole row settles it.
+		if key := p.Source.KeyOf(c.After); p.Fields && conflicts(refusal) && c.Before != nil && p.Source.KeyOf(c.Before) == key && !t.Channel.On() {
+			t.ask(p, false, key)
+			return nil
 		}
 	}
 	return t.refuse(changes, p.refused(c, refusal))
@@ -57,21 +65,15 @@ func (t *tx) write(ctx context.Context, changes []change.Change, by writer, load
 
 // refuse returns nil if every change is excused. A missing grant never is.
 func (t *tx) refuse(changes []change.Change, refusal error) error {
-	f, ok := errors.AsType[*fault.Fault](refusal)
-	if !ok || t.excuse == nil || mysqlconn.Denied(refusal) {
+	if mysqlconn.Denied(refusal) {
 		return refusal
 	}
-	for _, c := range changes {
-		if err := t.excuse(c, f); err != nil {
-			return err
-		}
-	}
-	return nil
+	return t.excuse.Refuse(refusal, changes...)
 }
 
 // try leaves no trace of changes that the target refuses.
 func (t *tx) try(ctx context.Context, changes []change.Change, by writer) (refusal, err error) {
-	asks := slices.Clone(t.asks)
+	asks, conflicts := slices.Clone(t.asks), t.conflicts
 	t.sql = append(t.sql, "SAVEPOINT try;"...)
 	if err = by(ctx, changes); err == nil {
 		err = t.send(ctx)
@@ -79,7 +81,7 @@ func (t *tx) try(ctx context.Context, changes []change.Change, by writer) (refus
 	if !mysqlconn.Refused(err) && !errors.Is(err, driver.ErrPktTooLarge) {
 		return nil, err
 	}
-	t.asks, t.sql = asks, append(t.sql[:0], "ROLLBACK TO try;"+strictSQL...)
+	t.asks, t.conflicts, t.sql = asks, conflicts, append(t.sql[:0], "ROLLBACK TO try;"+strictSQL...)
 	if undo := t.send(ctx); undo != nil {
 		return nil, errors.Join(err, undo)
 	}
@@ -137,6 +139,12 @@ func (t *tx) evict(ctx context.Context, p *plan, c change.Change, loading []chan
 			return err
 		}
 		for _, blocker := range blockers {
+			if t.Channel.On() {
+				if err := t.giveWay(ctx, c, blocker); err != nil {
+					return err
+				}
+				continue
+			}
 			place := func(key change.Key) int {
 				return slices.IndexFunc(loading, func(c change.Change) bool { return p.Source.KeyOf(c.After) == key })
 			}

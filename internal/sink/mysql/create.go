@@ -33,6 +33,9 @@ func (c Creator) SQL(ctx context.Context, m sink.Mapping) (string, error) {
 	if err != nil && !mysqlconn.Refused(err) {
 		return "", err
 	}
+	if m.Derivation != nil {
+		return rewrite(derivedTableSQL(m, shown), m, c.Router), CheckMode(m)
+	}
 	// The stream may be at a table that the source has since dropped or changed.
 	present, err := catalog.Load(ctx, c.Source, []change.TableName{m.Source.Name})
 	if err != nil {
@@ -54,7 +57,7 @@ func SchemaSQL(m sink.Mapping) string {
 func (s *Sink) createMissing(ctx context.Context, tables []sink.Mapping, targets map[change.TableName]*change.Table) (map[change.TableName]error, error) {
 	missing := map[change.TableName]sink.Mapping{}
 	for _, m := range slices.Backward(tables) {
-		if targets[m.Into] == nil {
+		if targets[m.Into] == nil && !m.Echoed {
 			missing[m.Into] = m
 		}
 	}
@@ -74,7 +77,7 @@ func (s *Sink) createMissing(ctx context.Context, tables []sink.Mapping, targets
 		m := missing[name]
 		if _, exists := schemas[name.Schema]; !exists {
 			// If this is refused, so is the table, with both statements in its cure.
-			_ = s.execClaimed(ctx, SchemaSQL(m))
+			_ = s.execClaimed(ctx, s.signed(SchemaSQL(m)))
 			schemas[name.Schema] = ""
 		}
 		group.Go(func() error {
@@ -87,7 +90,7 @@ func (s *Sink) createMissing(ctx context.Context, tables []sink.Mapping, targets
 			}
 			mu.Lock()
 			defer mu.Unlock()
-			if refusals[name] = err; err == nil && len(deferrable(statement, m.Source)) > 0 {
+			if refusals[name] = err; err == nil && m.Derivation == nil && !s.Channel.On() && len(deferrable(statement, m.Source)) > 0 {
 				indexed = append(indexed, name)
 			}
 			return nil
@@ -103,7 +106,7 @@ func (s *Sink) createMissing(ctx context.Context, tables []sink.Mapping, targets
 func (s *Sink) create(ctx context.Context, m sink.Mapping, statement string) (err error) {
 	// Tables that refer to each other can deadlock while both are being created.
 	for try := 0; try == 0 || try < 5 && mysqlconn.Contended(err); try++ {
-		err = s.execClaimed(ctx, statement)
+		err = s.execClaimed(ctx, s.signed(statement))
 	}
 	if !mysqlconn.Refused(err) {
 		return err

@@ -16,6 +16,8 @@ import (
 const quotedName = "`(?:[^`]|``)*`"
 
 var (
+	quotedNames    = regexp.MustCompile(quotedName)
+	droppedSchema  = regexp.MustCompile(`^DROP TABLE IF EXISTS (` + quotedName + `)`)
 	constraintLine = regexp.MustCompile(`^CONSTRAINT ` + quotedName + ` `)
 	foreignKeyLine = regexp.MustCompile(`^(FOREIGN KEY .*? REFERENCES )(?:(` + quotedName + `)\.)?(` + quotedName + `)( .*)$`)
 	uniqueLine     = regexp.MustCompile(`^UNIQUE (KEY ` + quotedName + ` \()`)
@@ -84,7 +86,7 @@ func rewriteLine(line string, m sink.Mapping, router *route.Router) string {
 		parent.Schema = unquote(fk[2])
 	}
 	to, copied := router.Route(parent)
-	if !copied || m.Merges || to.Merges || to.ShardColumn != "" {
+	if !copied || m.Merges || to.Merges || to.ShardColumn != "" || to.Shaped() {
 		return ""
 	}
 	return name + fk[1] + to.Into.Quoted() + fk[4]

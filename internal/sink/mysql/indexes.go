@@ -107,7 +107,7 @@ func (s *Sink) lockIndexes(ctx context.Context, conn *sqlx.Conn, table change.Ta
 func (s *Sink) Defer(ctx context.Context, m sink.Mapping, rows int64) error {
 	return s.withIndexes(ctx, m.Into, func(conn *sqlx.Conn, definitions, shown string) error {
 		lines := deferrable(shown, m.Source)
-		if definitions != "" || len(lines) == 0 {
+		if definitions != "" || len(lines) == 0 || s.Channel.On() {
 			return nil
 		}
 		if present, err := lookup.Estimate(ctx, s.db, m.Into, ""); err != nil || present >= rows/2 {
@@ -154,7 +154,7 @@ func (s *Sink) Build(ctx context.Context, table change.TableName) error {
 		if len(missing) > 0 {
 			statement := "ALTER TABLE " + table.Quoted() + " ADD " + strings.Join(missing, ", ADD ")
 			s.log.Info("building indexes", "table", table, "indexes", len(missing))
-			if _, err := conn.ExecContext(ctx, statement); mysqlconn.Refused(err) {
+			if _, err := conn.ExecContext(ctx, s.signed(statement)); mysqlconn.Refused(err) {
 				return fault.New("have a DBA run this on the target, changed as the error asks:\n"+statement+";\n"+forget+";",
 					"the indexes that %s went without during its first backfill cannot be built: %w", table, err)
 			} else if err != nil {

@@ -36,6 +36,8 @@ type step struct {
 	// Watch is the table whose definition shows whether the step has run. A step
 	// on a table of several shards has none, since other streams alter that too, and is run again.
 	Watch change.TableName `json:"watch"`
+	// Strict says that it must lose no value, even if the source's statement did: the table has rows that the source has not.
+	Strict bool `json:"strict,omitempty"`
 	// Else takes its place if it is refused.
 	Else []step `json:"else,omitempty"`
 }
@@ -104,13 +106,14 @@ func (s *Sink) Finish(ctx context.Context, referee sink.Referee) error {
 }
 
 func (w *workshop) run(ctx context.Context, j *journal) error {
-	if j.Lax {
-		if _, err := w.conn.ExecContext(ctx, laxSQL); err != nil {
+	for len(j.Steps) > 0 {
+		s, mode := j.Steps[0], strictSQL
+		if j.Lax && !s.Strict {
+			mode = laxSQL
+		}
+		if _, err := w.conn.ExecContext(ctx, mode); err != nil {
 			return err
 		}
-	}
-	for len(j.Steps) > 0 {
-		s := j.Steps[0]
 		refusal, err := w.attempt(ctx, j)
 		if err != nil {
 			return err
@@ -149,7 +152,7 @@ func (w *workshop) attempt(ctx context.Context, j *journal) (refusal, err error)
 		return nil, err
 	}
 	w.log.Info("altering the target", "statement", fmt.Sprintf("%.300s", s.SQL))
-	if _, err = w.conn.ExecContext(ctx, s.SQL); mysqlconn.Refused(err) {
+	if _, err = w.conn.ExecContext(ctx, w.signed(s.SQL)); mysqlconn.Refused(err) {
 		return err, nil
 	}
 	return nil, err

@@ -7,6 +7,7 @@ import (
 	"github.com/freedoor/freedoor/internal/change"
 	"github.com/freedoor/freedoor/internal/fault"
 	"github.com/freedoor/freedoor/internal/lookup"
+	"github.com/freedoor/freedoor/internal/route"
 	"github.com/freedoor/freedoor/internal/sink"
 	"github.com/freedoor/freedoor/internal/sqlvalue"
 )
@@ -18,8 +19,12 @@ type plan struct {
 	// refusal, if set, is why no row can be written.
 	refusal error
 	target  *change.Table
-	// reader finds the source table's rows on the target.
+	// shared is Source, but for the columns that a two-way target lacks.
+	shared *change.Table
+	// reader finds the source table's rows on the target: of a history the current ones, and of an audit only their keys.
 	reader *lookup.Table
+	// stored has the target's column for each of shared, except in an audit.
+	stored []*change.Column
 	// whole is the statement for rows that have every value.
 	whole upsert
 	// ownColumns says that the target has columns that the source does not fill.
@@ -44,7 +49,7 @@ type upsert struct {
 }
 
 func newPlan(m sink.Mapping, target *change.Table) *plan {
-	p := &plan{Mapping: m, target: target, refusal: Check(m, target)}
+	p := &plan{Mapping: m, shared: m.Source, target: target, refusal: Check(m, target)}
 	if p.refusal != nil {
 		return p
 	}
@@ -56,12 +61,19 @@ func newPlan(m sink.Mapping, target *change.Table) *plan {
 		}
 		p.target = target
 	}
-	p.reader = lookup.New(m.Source, target, ShardFilter(m))
+	switch m.Mode {
+	case route.History:
+		p.reader = lookup.ByAnyIndex(m.Source, target, ShardFilter(m), currentSQL)
+	case route.Audit:
+		p.reader = lookup.New(m.Source.KeysOnly(), target, ShardFilter(m))
+	default:
+		p.reader = lookup.New(m.Source, target, ShardFilter(m))
+	}
 	var columns []written
-	for i := range m.Source.Columns {
-		from := &m.Source.Columns[i]
-		if to := p.reader.Stored(from); !to.Generated {
-			columns = append(columns, written{i, change.QuoteName(to.Name), sqlvalue.NewEncoder(from, to)})
+	for i, from := range Written(m).Source.Columns {
+		to := p.reader.Stored(&from)
+		if p.stored = append(p.stored, to); !to.Generated {
+			columns = append(columns, written{i, change.QuoteName(to.Name), sqlvalue.NewEncoder(&from, to)})
 			if from.Kind() == change.Enum {
 				p.enums = append(p.enums, i)
 			}
@@ -144,6 +156,20 @@ func (p *plan) updateSQL(key change.Key, row change.Row) string {
 		sql = append(sql, ',')
 	}
 	return string(sql[:len(sql)-1]) + p.matching(p.reader.In(key))
+}
+
+// same reports whether two whole rows are equal, as the target can tell.
+func (p *plan) same(a, b change.Row) bool {
+	for i := range a {
+		if !p.sameAt(i, a[i], b[i]) {
+			return false
+		}
+	}
+	return true
+}
+
+func (p *plan) sameAt(column int, a, b change.Value) bool {
+	return a == b || sqlvalue.Equal(&p.shared.Columns[column], p.stored[column], a, b)
 }
 
 // fault describes a row that the target does not take.

@@ -119,14 +119,14 @@ func (r *reshaper) inKey(c *change.Column) bool {
 	return slices.Contains(r.target.Key, r.target.ColumnIndex(c.Name))
 }
 
-// drop keeps a column that another shard still has, and lets this one's rows do without it.
+// drop keeps a column that another shard still has, or that rows from before need, and lets new rows do without it.
 func (r *reshaper) drop(name string) {
 	i := r.target.ColumnIndex(name)
 	switch {
 	case i < 0 || len(r.others) > 0 && r.New.Source.ColumnIndex(name) >= 0:
-	case len(r.othersColumns(name)) == 0:
+	case len(r.othersColumns(name)) == 0 && (!r.New.Keeps() || r.New.Source.ColumnIndex(name) >= 0):
 		r.parts, r.renamed[strings.ToLower(name)] = append(r.parts, "DROP COLUMN "+change.QuoteName(name)), ""
-	case !r.target.Columns[i].Nullable && !r.target.Columns[i].Generated && !slices.Contains(r.target.Key, i):
+	case !r.target.Columns[i].Nullable && !r.target.Columns[i].Generated && (!slices.Contains(r.target.Key, i) || len(r.others) == 0):
 		loose := r.target.Columns[i]
 		loose.Nullable = true
 		r.parts = append(r.parts, "MODIFY COLUMN "+columnSQL(loose))
@@ -178,11 +178,14 @@ func (r *reshaper) changeColumn(i int, origin change.Column, clause *ddl.Clause)
 // fit returns the target's column for a source column that has changed, and
 // whether it has the source's type. A type that a DBA chose stays while it holds
 // the values. A merged table widens with the first shard, and narrows after the last.
+// One that keeps old rows never narrows.
 func (r *reshaper) fit(have, origin, c change.Column, restated bool) (want change.Column, retyped bool) {
 	agreed := !slices.ContainsFunc(r.othersColumns(c.Name), func(other change.Column) bool { return !sameType(other, c) })
-	switch {
-	case holds(have, c) && (!restated || !sameType(have, origin) && !sameType(have, c)):
+	switch both, alike := keeping(have, c); {
+	case holds(have, c) && (!restated || r.New.Keeps() || !sameType(have, origin) && !sameType(have, c)):
 		want = have
+	case r.New.Keeps() && !holds(c, have) && alike:
+		want = both
 	case !agreed && !holds(c, have):
 		want = meeting(have, c)
 	default:
@@ -193,7 +196,7 @@ func (r *reshaper) fit(have, origin, c change.Column, restated bool) (want chang
 		// The shards that went before had to make do with the old type.
 		r.othersDiffer = r.othersDiffer || len(r.others) > 0 && !holds(c, have) && !holds(have, c)
 	}
-	want.Name, want.Nullable = c.Name, c.Nullable || have.Nullable && (len(r.others) > 0 || !origin.Nullable)
+	want.Name, want.Nullable = c.Name, c.Nullable || have.Nullable && (len(r.others) > 0 || !origin.Nullable || r.New.Keeps())
 	return want, retyped
 }
 

@@ -2,6 +2,7 @@ package mysql
 
 import (
 	"context"
+	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -16,6 +17,14 @@ import (
 type shard struct {
 	name  string
 	table *change.Table
+}
+
+// shardRow names a mapping's row. A table that a transform has made may be one of several.
+func shardRow(m sink.Mapping) string {
+	if m.Derivation == nil {
+		return m.Shard
+	}
+	return fmt.Sprintf("%.160s %.16x", m.Shard, sha256.Sum256([]byte(m.Shard+m.Into.Quoted())))
 }
 
 // siblings returns the other shards of the mappings' merged tables.
@@ -38,7 +47,7 @@ func (s *Sink) siblings(ctx context.Context, mappings []sink.Mapping) (map[chang
 			if err := json.Unmarshal(row.Definition, &other.table); err != nil {
 				return nil, fmt.Errorf("the row of %s in retl.retl_shard: %w", row.Name, err)
 			}
-			if !slices.ContainsFunc(mappings, func(edited sink.Mapping) bool { return edited.Shard == row.Name }) {
+			if !slices.ContainsFunc(mappings, func(edited sink.Mapping) bool { return shardRow(edited) == row.Name }) {
 				siblings[m.Into] = append(siblings[m.Into], other)
 			}
 		}
@@ -51,7 +60,7 @@ func (s *Sink) editShards(ctx context.Context, edits []sink.Edit) error {
 	var present []sink.Mapping
 	for _, e := range edits {
 		if e.Old != nil && e.Old.Merges {
-			left = append(left, " AND shard = "+sqlvalue.String(e.Old.Shard))
+			left = append(left, " AND shard = "+sqlvalue.String(shardRow(*e.Old)))
 		}
 		if e.New != nil {
 			present = append(present, *e.New)
@@ -70,7 +79,7 @@ func (s *Sink) saveShards(ctx context.Context, conditions []string, tables []sin
 		if q := sqlvalue.String; m.Merges {
 			definition, _ := json.Marshal(m.Source) // plain data
 			statements = append(statements, fmt.Sprintf("REPLACE INTO retl.retl_shard VALUES (%s,%s,%s,%s,%s)",
-				q(s.stream.Pipeline), q(s.stream.Source), q(m.Shard), q(m.Into.String()), q(string(definition))))
+				q(s.stream.Pipeline), q(s.stream.Source), q(shardRow(m)), q(m.Into.String()), q(string(definition))))
 		}
 	}
 	if len(statements) == 0 {

@@ -8,7 +8,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"sync"
 
 	"github.com/jmoiron/sqlx"
 
@@ -16,6 +15,7 @@ import (
 	"github.com/freedoor/freedoor/internal/change"
 	"github.com/freedoor/freedoor/internal/mysqlconn"
 	"github.com/freedoor/freedoor/internal/sink"
+	"github.com/freedoor/freedoor/internal/twoway"
 )
 
 // Sink is one session's hold on a MySQL target.
@@ -24,6 +24,9 @@ type Sink struct {
 	Creator Creator
 	// Held must be set before Claim. It fails unless the process has the pipeline's lease.
 	Held func(context.Context) error
+	// Channel, if it is on, must be set before Claim too. Conflicted then hears of each conflict.
+	Channel    twoway.Channel
+	Conflicted func(change.TableName)
 
 	db     *sqlx.DB
 	stream change.Stream
@@ -34,24 +37,27 @@ type Sink struct {
 	server mysqlconn.Server
 	packet int
 
-	mu    sync.Mutex
-	plans map[change.TableName]*plan
+	plans sink.Plans[*plan]
 }
 
 // New returns a sink on a pool from mysqlconn.OpenWriter. epoch is zero at first,
 // and is handed from each of a stream's sinks to the next.
 func New(db *sqlx.DB, stream change.Stream, epoch *int64, log *slog.Logger) *Sink {
-	return &Sink{db: db, stream: stream, epoch: epoch, log: log, plans: map[change.TableName]*plan{}}
+	return &Sink{db: db, stream: stream, epoch: epoch, log: log}
 }
 
 // Prepare creates the target tables that are missing, and plans the writes to
 // each. A table that does not fit its source fails when a row arrives for it.
 func (s *Sink) Prepare(ctx context.Context, tables []sink.Mapping) error {
 	var outdated []string
-	if len(s.plans) == 0 { // these are all the stream's tables
+	if s.plans.Empty() { // these are all the stream's tables
 		outdated = []string{""}
 	}
-	if err := s.saveShards(ctx, outdated, tables); err != nil {
+	written := make([]sink.Mapping, len(tables))
+	for i, m := range tables {
+		written[i] = Written(m)
+	}
+	if err := s.saveShards(ctx, outdated, written); err != nil {
 		return err
 	}
 	targets, err := LoadTargets(ctx, s.db, tables)
@@ -67,18 +73,28 @@ func (s *Sink) Prepare(ctx context.Context, tables []sink.Mapping) error {
 			return err
 		}
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, m := range tables {
+	s.plans.Replace(tables, func(m sink.Mapping) *plan {
 		p := &plan{Mapping: m, refusal: refusals[m.Into]}
 		if p.refusal == nil {
-			p = newPlan(m, targets[m.Into])
+			p = s.newPlan(m, targets[m.Into])
 		}
-		if s.plans[m.Source.Name] = p; p.refusal != nil {
+		if p.refusal != nil && !m.Echoed {
 			s.log.Warn("the pipeline will stop at this table's next change", "error", p.refusal)
 		}
-	}
+		return p
+	})
 	return nil
+}
+
+func (s *Sink) newPlan(m sink.Mapping, target *change.Table) *plan {
+	if !s.Channel.On() {
+		return newPlan(m, target)
+	}
+	p := newTwoWayPlan(m, target)
+	if p.refusal == nil && p.shared != p.Source {
+		s.log.Warn("the target lacks some of the table's columns, which are left out until the two sides agree", "table", m.Source.Name)
+	}
+	return p
 }
 
 // LoadTargets returns the definitions of those of the tables' targets that exist.
@@ -106,28 +122,31 @@ func LoadTargets(ctx context.Context, db sqlx.QueryerContext, tables []sink.Mapp
 }
 
 // plan is for a table that is ready.
-func (s *Sink) plan(table *change.Table) *plan {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.plans[table.Name]
-}
+func (s *Sink) plan(table *change.Table) *plan { return s.plans.Of(table) }
 
 // ready returns a table's plan. Before it refuses, it looks whether a DBA has cured the target since.
 func (s *Sink) ready(ctx context.Context, table *change.Table) (*plan, error) {
 	p := s.plan(table)
-	if p == nil || p.Source != table {
-		return nil, errors.New("the target was not prepared for this definition of " + table.Name.String())
+	if p == nil {
+		return nil, unprepared(table)
 	}
 	if p.refusal == nil {
 		return p, nil
 	}
+	return s.replan(ctx, p)
+}
+
+func unprepared(table *change.Table) error {
+	return errors.New("the target was not prepared for this definition of " + table.Name.String())
+}
+
+// replan goes by what the target has now.
+func (s *Sink) replan(ctx context.Context, p *plan) (*plan, error) {
 	targets, err := LoadTargets(ctx, s.db, []sink.Mapping{p.Mapping})
 	if err != nil || targets[p.Into] == nil {
-		return nil, cmp.Or(err, p.refusal)
+		return nil, cmp.Or(err, p.refusal, Check(p.Mapping, nil))
 	}
-	p = newPlan(p.Mapping, targets[p.Into])
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.plans[table.Name] = p
+	p = s.newPlan(p.Mapping, targets[p.Into])
+	s.plans.Revise(p.Source, p)
 	return p, p.refusal
 }

@@ -20,9 +20,10 @@ type tx struct {
 	*Sink
 	conn *sqlx.Conn // nil once it has ended
 	// sql is the statements that have yet to be sent.
-	sql    []byte
-	asks   []sink.Ask
-	excuse sink.Excuse
+	sql       []byte
+	asks      []sink.Ask
+	excuse    sink.Excuse
+	conflicts []conflict
 }
 
 // Begin starts a transaction.
@@ -39,7 +40,7 @@ func (s *Sink) begin(ctx context.Context, excuse sink.Excuse) (*tx, error) {
 	if err != nil {
 		return nil, err
 	}
-	begin := "SET @badge = IFNULL(@badge, GET_LOCK(" + s.badge("CONNECTION_ID()") + ", 0)), innodb_lock_wait_timeout = DEFAULT;BEGIN;"
+	begin := "SET @badge = IFNULL(@badge, GET_LOCK(" + s.badge("CONNECTION_ID()") + ", 0)), innodb_lock_wait_timeout = DEFAULT;BEGIN;" + s.markSQL()
 	return &tx{Sink: s, conn: conn, excuse: excuse, sql: []byte(begin)}, nil
 }
 
@@ -106,6 +107,7 @@ func (t *tx) Commit(ctx context.Context, at *change.Checkpoint) error {
 	} else if err != nil {
 		return sorted(err)
 	}
+	t.tellConflicts()
 	err := t.conn.Close()
 	t.conn = nil
 	return err

@@ -74,6 +74,26 @@ func meeting(have, next change.Column) change.Column {
 	return have
 }
 
+// keeping returns a type for old values that next would round, and for next's own. There is one for two types of number, or of date.
+func keeping(have, next change.Column) (both change.Column, ok bool) {
+	exact := func(c change.Column) bool { return c.Kind() == change.Int || c.Kind() == change.Decimal }
+	dated := func(c change.Column) bool {
+		return c.Kind() == change.Date || c.Kind() == change.DateTime || c.Kind() == change.Timestamp
+	}
+	switch bigint := (change.Column{Type: "bigint"}); {
+	case holds(bigint, have) && holds(bigint, next):
+		return bigint, true
+	case exact(have) && exact(next):
+		return meeting(have, next), true
+	case (exact(have) || have.Kind() == change.Float) && (exact(next) || next.Kind() == change.Float):
+		return change.Column{Type: "double"}, true
+	case dated(have) && dated(next):
+		return change.Column{Type: "datetime", Scale: max(have.Scale, next.Scale)}, true
+	default:
+		return have, false
+	}
+}
+
 // asDecimal returns the DECIMAL that holds an integer type, and any other type as it is.
 func asDecimal(c change.Column) change.Column {
 	if c.Kind() != change.Int {

@@ -14,13 +14,29 @@ const (
 	laxSQL    = "SET sql_mode = '" + mysqlconn.LaxMode + "'"
 )
 
-// Apply merges all it can. A partial row, or a new key for a row that has
-// columns of the target's own, must be an UPDATE, and is written by itself.
+// Apply keeps the notes of a two-way pair in their place among the changes.
 func (t *tx) Apply(ctx context.Context, changes []change.Change) ([]sink.Ask, error) {
-	t.asks = nil
+	for t.asks = nil; ; {
+		n := t.untilNote(changes)
+		if err := t.apply(ctx, changes[:n]); err != nil || n == len(changes) {
+			return t.asks, err
+		}
+		if err := t.hear(ctx, changes[n]); err != nil {
+			return nil, sorted(err)
+		}
+		changes = changes[n+1:]
+	}
+}
+
+// apply merges all it can. A partial row, or a new key for a row that has
+// columns of the target's own, must be an UPDATE, and is written by itself.
+func (t *tx) apply(ctx context.Context, changes []change.Change) error {
 	changes, err := t.writable(ctx, changes)
+	if err == nil {
+		changes, err = t.applyApart(ctx, changes)
+	}
 	if err != nil {
-		return nil, err
+		return err
 	}
 	var p *plan
 	start := 0
@@ -28,19 +44,18 @@ func (t *tx) Apply(ctx context.Context, changes []change.Change) ([]sink.Ask, er
 		if p == nil || p.Source != c.Table {
 			p = t.plan(c.Table)
 		}
-		if c.After == nil || c.After.Whole() && (!p.ownColumns || !rekeys(c)) {
+		if c.After == nil || c.After.Whole() && (!p.ownColumns || !c.Rekeys()) {
 			continue
 		}
 		if err := t.write(ctx, changes[start:i], t.writeMerged, nil); err != nil {
-			return nil, err
+			return err
 		}
 		if err := t.write(ctx, changes[i:i+1], t.writeAlone, nil); err != nil {
-			return nil, err
+			return err
 		}
 		start = i + 1
 	}
-	err = t.write(ctx, changes[start:], t.writeMerged, nil)
-	return t.asks, err
+	return t.write(ctx, changes[start:], t.writeMerged, nil)
 }
 
 // writable leaves out the changes to tables that take no rows, if they are excused.
@@ -66,55 +81,49 @@ func (t *tx) writable(ctx context.Context, changes []change.Change) ([]change.Ch
 	return changes, nil
 }
 
-func rekeys(c change.Change) bool {
-	return c.Before != nil && c.Table.KeyOf(c.Before) != c.Table.KeyOf(c.After)
-}
-
 // Load gives way quickly to a lock: a live change may be waiting for these rows
 // while its own transaction holds that lock.
-func (t *tx) Load(ctx context.Context, table *change.Table, rows []change.Row, _ []change.Key) ([]sink.Ask, error) {
+func (t *tx) Load(ctx context.Context, found sink.Found) ([]sink.Ask, error) {
 	t.asks = nil
 	t.sql = append(t.sql, "SET innodb_lock_wait_timeout = 2;"...)
-	changes := make([]change.Change, len(rows))
-	for i, row := range rows {
-		changes[i] = change.Change{Table: table, After: row}
-	}
-	if _, err := t.ready(ctx, table); err != nil {
+	changes := found.Inserts()
+	p, err := t.ready(ctx, found.Table)
+	if err != nil {
 		return nil, t.refuse(changes, err)
 	}
-	err := t.write(ctx, changes, t.writeRows, changes)
+	from := lookedUp
+	if found.Backfill {
+		from = backfilled
+	}
+	err = t.write(ctx, changes, t.writerOf(p, from, t.writeRows), changes)
 	return t.asks, err
 }
 
 // Erase leaves it to the target to compare keys with those to spare.
-func (t *tx) Erase(ctx context.Context, table *change.Table, keys, spare []change.Key, excuse sink.Excuse) ([]sink.Ask, error) {
+func (t *tx) Erase(ctx context.Context, gone sink.Gone, excuse sink.Excuse) ([]sink.Ask, error) {
 	defer func(own sink.Excuse) { t.excuse = own }(t.excuse)
 	t.asks, t.excuse = nil, excuse
-	p, err := t.ready(ctx, table)
+	p, err := t.ready(ctx, gone.Table)
 	if err != nil {
-		return nil, t.refuse(deletesOf(table, keys), err)
+		return nil, t.refuse(gone.Deletes(), err)
 	}
-	if len(spare) > 0 {
+	if len(gone.Spare) > 0 {
 		if err := t.send(ctx); err != nil {
 			return nil, sorted(err)
 		}
-		if keys, err = t.unspared(ctx, p, keys, spare); err != nil {
+		asked := gone.Keys
+		if gone.Keys, err = t.unspared(ctx, p, asked, gone.Spare); err == nil && t.Channel.On() {
+			err = t.probeAgain(ctx, p, asked)
+		}
+		if err != nil {
 			return nil, sorted(err)
 		}
 	}
 	if p.SharesKeys() && p.DisjointKeys { // another shard may have gained one of them since it was asked
-		t.ask(p, true, keys...)
+		t.ask(p, true, gone.Keys...)
 	}
-	err = t.write(ctx, deletesOf(table, keys), t.writeMerged, nil)
+	err = t.write(ctx, gone.Deletes(), t.writerOf(p, lookedUp, t.writeMerged), nil)
 	return t.asks, err
-}
-
-func deletesOf(table *change.Table, keys []change.Key) []change.Change {
-	deletes := make([]change.Change, len(keys))
-	for i, key := range keys {
-		deletes[i] = change.Change{Table: table, Before: table.KeyRow(key)}
-	}
-	return deletes
 }
 
 // unspared returns those of keys that name a target row which no key of spare
@@ -145,7 +154,14 @@ func (t *tx) writeMerged(ctx context.Context, changes []change.Change) error {
 		}
 	}
 	for i, m := range tables {
-		if err := t.put(ctx, plans[i], m.outcomes); err != nil {
+		outcomes, err := m.outcomes, error(nil)
+		if plans[i].Fields {
+			outcomes, err = t.putFields(ctx, plans[i], m, changes)
+		}
+		if err == nil {
+			err = t.put(ctx, plans[i], outcomes)
+		}
+		if err != nil {
 			return err
 		}
 	}
@@ -247,6 +263,8 @@ func (t *tx) writeAlone(ctx context.Context, changes []change.Change) error {
 	from, values := c.Table.KeyOf(c.Before), c.After
 	if c.After.Whole() {
 		values = c.Table.KeyRow(to)
+	} else if p.Fields && from == to {
+		values = touched(c)
 	}
 	if from != to {
 		t.sql = append(t.sql, p.deleteSQL(p.reader.In(to)+" AND NOT "+p.reader.In(from))+";"...)
@@ -271,7 +289,7 @@ func (t *tx) writeAlone(ctx context.Context, changes []change.Change) error {
 }
 
 func (t *tx) ask(p *plan, contested bool, keys ...change.Key) {
-	if n := len(t.asks); n > 0 && t.asks[n-1].Table == p.Source && t.asks[n-1].Contested == contested {
+	if n := len(t.asks); n > 0 && t.asks[n-1].Table == p.Source && t.asks[n-1].Contested == contested && !t.asks[n-1].Erases {
 		t.asks[n-1].Keys = append(t.asks[n-1].Keys, keys...)
 	} else if len(keys) > 0 {
 		t.asks = append(t.asks, sink.Ask{Table: p.Source, Keys: slices.Clone(keys), Contested: contested})

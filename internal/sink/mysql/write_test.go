@@ -30,7 +30,8 @@ func TestAPartialUpdateThatMovesARowAsksForIt(t *testing.T) {
 	table := &change.Table{Key: []int{0}, Columns: []change.Column{{Name: "id", Type: "int"}, {Name: "doc", Type: "json"}}}
 	db := sqlx.NewDb(sql.OpenDB(foundOne{}), "mysql")
 	defer db.Close()
-	s := &Sink{db: db, packet: 1 << 20, plans: map[change.TableName]*plan{table.Name: newPlan(sink.Mapping{Source: table}, table)}}
+	s := &Sink{db: db, packet: 1 << 20}
+	s.plans.Replace([]sink.Mapping{{Source: table}}, func(m sink.Mapping) *plan { return newPlan(m, table) })
 	tx, err := s.Begin(t.Context(), nil)
 	if err != nil {
 		t.Fatal(err)

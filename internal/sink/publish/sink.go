@@ -5,7 +5,6 @@ package publish
 
 import (
 	"context"
-	"sync"
 	"time"
 
 	"github.com/jmoiron/sqlx"
@@ -32,13 +31,12 @@ type Sink struct {
 	sender sender
 	book   book
 
-	mu    sync.Mutex
-	plans map[change.TableName]*plan
+	plans sink.Plans[*plan]
 }
 
 // New returns a sink that has yet to claim its ledger.
 func New(config Config) *Sink {
-	s := &Sink{Config: config, plans: map[change.TableName]*plan{}}
+	s := &Sink{Config: config}
 	s.book.init(config.Ledger)
 	s.sender.held, s.sender.fail = config.Held, s.book.fail
 	return s
@@ -84,18 +82,8 @@ func (s *Sink) Behind() (change.Position, time.Time, bool) { return s.book.behin
 
 // Prepare takes note of where the tables go.
 func (s *Sink) Prepare(_ context.Context, tables []sink.Mapping) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, m := range tables {
-		s.plans[m.Source.Name] = newPlan(m)
-	}
+	s.plans.Replace(tables, newPlan)
 	return nil
-}
-
-func (s *Sink) plan(table *change.Table) *plan {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.plans[table.Name]
 }
 
 // Begin starts writes, which are sent at once and cannot be rolled back.

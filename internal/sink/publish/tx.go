@@ -29,14 +29,14 @@ func (t *tx) Apply(ctx context.Context, changes []change.Change) ([]sink.Ask, er
 }
 
 // Load first has the stream's position saved, so that no restart sends older changes after the rows.
-func (t *tx) Load(ctx context.Context, table *change.Table, rows []change.Row, updates []change.Key) ([]sink.Ask, error) {
-	updated := make(map[change.Key]bool, len(updates))
-	for _, key := range updates {
+func (t *tx) Load(ctx context.Context, found sink.Found) ([]sink.Ask, error) {
+	updated := make(map[change.Key]bool, len(found.Updates))
+	for _, key := range found.Updates {
 		updated[key] = true
 	}
-	changes := make([]change.Change, len(rows))
-	for i, row := range rows {
-		if changes[i] = (change.Change{Table: table, After: row}); len(updates) > 0 && updated[table.KeyOf(row)] {
+	changes := found.Inserts()
+	for i, row := range found.Rows {
+		if len(updated) > 0 && updated[found.Table.KeyOf(row)] {
 			changes[i].Before = row
 		}
 	}
@@ -49,9 +49,11 @@ func (t *tx) Load(ctx context.Context, table *change.Table, rows []change.Row, u
 // Erase cannot know how a consumer compares keys. So if one of them may be among
 // spare, it leaves out those that the source now takes for a row's. A row
 // of spare that the source does not show yet is asked for, to follow the deletes.
-func (t *tx) Erase(ctx context.Context, table *change.Table, keys, spare []change.Key, excuse sink.Excuse) ([]sink.Ask, error) {
+func (t *tx) Erase(ctx context.Context, gone sink.Gone, excuse sink.Excuse) ([]sink.Ask, error) {
 	var changes []change.Change
-	reader := lookup.New(table.KeysOnly(), table)
+	table, keys, spare := gone.Table, gone.Keys, gone.Spare
+	source := t.plans.Of(table).InSource()
+	reader := lookup.New(source.KeysOnly(), source)
 	seen, err := reader.Found(ctx, t.source, spare)
 	if err != nil {
 		return nil, err
@@ -135,7 +137,7 @@ func (t *tx) entries(changes []change.Change) (entries []message.Entry, asks []s
 	entries = make([]message.Entry, 0, runs(changes))
 	for len(changes) > 0 {
 		if p == nil || p.Source != changes[0].Table {
-			p = t.plan(changes[0].Table)
+			p = t.plans.Of(changes[0].Table)
 		}
 		n := together(changes)
 		entries, asks = append(entries, p.entry(changes[:n:n])), merged(asks, p.asks(changes[:n]))

@@ -1,4 +1,4 @@
-// Package targets picks the package for each kind of target that takes messages.
+// Package targets picks the package for each kind of target but MySQL.
 package targets
 
 import (
@@ -7,9 +7,14 @@ import (
 
 	"github.com/freedoor/freedoor/internal/config"
 	"github.com/freedoor/freedoor/internal/message"
+	"github.com/freedoor/freedoor/internal/sink"
 	"github.com/freedoor/freedoor/internal/sink/canaltcp"
+	"github.com/freedoor/freedoor/internal/sink/document"
+	"github.com/freedoor/freedoor/internal/sink/elasticsearch"
 	"github.com/freedoor/freedoor/internal/sink/file"
+	"github.com/freedoor/freedoor/internal/sink/hbase"
 	"github.com/freedoor/freedoor/internal/sink/kafka"
+	"github.com/freedoor/freedoor/internal/sink/redis"
 	"github.com/freedoor/freedoor/internal/sink/rocketmq"
 )
 
@@ -23,6 +28,29 @@ var kinds = map[config.TargetKind]struct {
 	config.ToFile:     {file.New, file.Check},
 }
 
+// stores has the kinds that keep documents.
+var stores = map[config.TargetKind]struct {
+	make  func(config.Target, *slog.Logger) document.Store
+	place func(sink.Mapping) string
+}{
+	config.ToElasticsearch: {elasticsearch.New, elasticsearch.Place},
+	config.ToRedis:         {redis.New, redis.Place},
+	config.ToHBase:         {make: hbase.New},
+}
+
+// Feeds returns an empty record of what goes into a target of any kind.
+func Feeds(t config.Target) *sink.Feeds { return &sink.Feeds{Place: stores[t.Kind].place} }
+
+// Misfits returns why tables cannot be written to a target that keeps documents. It does no I/O.
+func Misfits(t config.Target, tables []sink.Mapping) []error {
+	store := Store(t, slog.New(slog.DiscardHandler))
+	defer store.Close()
+	return document.Misfits(store, tables)
+}
+
+// Store is for a target that keeps documents. It does no I/O.
+func Store(t config.Target, log *slog.Logger) document.Store { return stores[t.Kind].make(t, log) }
+
 // New returns nil for a target that takes no messages. It does no I/O.
 func New(t config.Target, log *slog.Logger) message.Target {
 	if !t.TakesMessages() {
@@ -31,5 +59,12 @@ func New(t config.Target, log *slog.Logger) message.Target {
 	return kinds[t.Kind].make(t, log)
 }
 
-// Check reports what would keep a target from taking messages. It changes nothing there.
-func Check(ctx context.Context, t config.Target) error { return kinds[t.Kind].check(ctx, t) }
+// Check reports what would keep a target from taking messages or documents. It changes nothing there.
+func Check(ctx context.Context, t config.Target) error {
+	if t.TakesMessages() {
+		return kinds[t.Kind].check(ctx, t)
+	}
+	store := Store(t, slog.New(slog.DiscardHandler))
+	defer store.Close()
+	return store.Check(ctx)
+}

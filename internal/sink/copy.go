@@ -1,0 +1,51 @@
+package sink
+
+import (
+	"context"
+	"strings"
+
+	"github.com/freedoor/freedoor/internal/change"
+)
+
+// Comparer is a sink whose target can be compared with the source row by row.
+type Comparer interface {
+	// Copy is for a definition that has been prepared. It writes nothing.
+	Copy(ctx context.Context, table *change.Table) (Copy, error)
+}
+
+// Copy is one source table's rows as a target holds them.
+type Copy interface {
+	// Compare visits each key for which the target has something other than its
+	// row. A nil row is one that it should not have.
+	Compare(ctx context.Context, keys []change.Key, rows []change.Row, visit func(Mismatch)) error
+	// Scan lists about so many of the target's keys, in any order. Its cursor is nil
+	// at the start and at the end, and outlasts the process. What can be no key of
+	// the source is listed in the form of sqlvalue.Unfit.
+	Scan(ctx context.Context, cursor []byte, limit int) (keys []change.Key, next []byte, err error)
+}
+
+// Mismatch is a key whose row differs.
+type Mismatch struct {
+	Key change.Key
+	// Missing says that the target lacks the row, and Extra that it should. Then
+	// Fields has all the row's values, and otherwise those that differ.
+	Missing, Extra bool
+	Fields         []Field
+}
+
+// Clipped is for a mismatch that is kept a while. Of an extra row, whose size nothing bounds, it keeps the start of each value.
+func (m Mismatch) Clipped() Mismatch {
+	const kept = 1 << 10
+	for i := 0; i < len(m.Fields) && m.Extra; i++ {
+		if have := m.Fields[i].Have; have != nil {
+			m.Fields[i].Have = new(strings.Clone((*have)[:min(len(*have), kept)]))
+		}
+	}
+	return m
+}
+
+// Field is a value as people read it. nil is NULL, or no value.
+type Field struct {
+	Name       string
+	Want, Have *string
+}

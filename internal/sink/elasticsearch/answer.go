@@ -1,0 +1,81 @@
+package elasticsearch
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+
+	"github.com/freedoor/freedoor/internal/fault"
+)
+
+const indexNotFound = "index_not_found_exception"
+
+// answer is a host's response.
+type answer struct {
+	outcome
+	addr string
+	body []byte
+}
+
+// decode fails unless the answer is a success.
+func (a answer) decode(doing string, into any) error {
+	if err := a.err(doing); err != nil {
+		return err
+	}
+	if err := json.Unmarshal(a.body, into); err != nil {
+		return fmt.Errorf("%s: the answer of %s cannot be read: %w. Cure: check what stands between freedoor and the cluster", doing, a.addr, err)
+	}
+	return nil
+}
+
+// outcome is how a request went, or one item of it.
+type outcome struct {
+	status int
+	cause  cause
+}
+
+// cause is an error as the server tells it.
+type cause struct {
+	Type, Reason string
+	By           *cause `json:"caused_by"`
+}
+
+func (c cause) String() string {
+	text := fmt.Sprintf("%s: %.300s", c.Type, c.Reason)
+	if c.By != nil {
+		text += "; " + c.By.String()
+	}
+	return text
+}
+
+func (o outcome) String() string {
+	if o.cause.Type == "" {
+		return fmt.Sprintf("status %d, %s", o.status, http.StatusText(o.status))
+	}
+	return o.cause.String()
+}
+
+// passing reports whether the same may work in a moment.
+func (o outcome) passing() bool {
+	return o.status == http.StatusTooManyRequests || o.status >= http.StatusBadGateway && o.status <= http.StatusGatewayTimeout
+}
+
+// err sorts what went wrong with the cluster or an index. It is nil after a success.
+func (o outcome) err(doing string) error {
+	cure := "see the cluster's log"
+	switch {
+	case o.status < http.StatusMultipleChoices:
+		return nil
+	case o.status == http.StatusUnauthorized:
+		cure = "correct the user and password in the target's url, or its api_key"
+	case o.status == http.StatusTooManyRequests || o.status >= http.StatusInternalServerError || o.cause.Type == indexNotFound:
+		return fmt.Errorf("%s: %s. Cure: check the cluster's health, load and disks", doing, o)
+	case o.cause.Type == "cluster_block_exception":
+		cure = "lift the block"
+	case o.cause.Type == "index_closed_exception":
+		cure = "open the index"
+	case o.status == http.StatusForbidden:
+		cure = "give the user the privileges read, write and manage on the index"
+	}
+	return fault.New(cure, "%s: %s", doing, o)
+}

@@ -1,0 +1,70 @@
+package hbase
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/freedoor/freedoor/internal/fault"
+)
+
+// creating keeps the streams of a pipeline from making one table at once. Asked
+// to make a table that exists, the gateway takes it offline to alter it.
+var creating sync.Mutex
+
+type schema struct {
+	Families []family `json:"ColumnSchema"`
+}
+
+type family struct {
+	Name string `json:"name"`
+}
+
+// ensure creates the table if it is missing, and reports whether it was.
+func (t *table) ensure(ctx context.Context) (created bool, err error) {
+	creating.Lock()
+	defer creating.Unlock()
+	have, err := get[schema](ctx, t.gateway, t.path("schema"))
+	if answered(err, http.StatusNotFound, "") {
+		err = t.create(ctx)
+		if f, ok := errors.AsType[*fault.Fault](err); ok {
+			f.Cure = fmt.Sprintf("in hbase shell, run create '%s', '%s', after create_namespace '%s' if need be", t, strings.Join(t.families, "', '"), t.namespace)
+		}
+		return err == nil, err
+	} else if err != nil {
+		return false, err
+	}
+	for _, name := range t.families {
+		if !slices.Contains(have.Families, family{name}) {
+			return false, fault.New(fmt.Sprintf("in hbase shell, run alter '%s', NAME => '%s'; or give the rule a family that the table has", t, name),
+				"HBase's table %s has no column family %s", t, name)
+		}
+	}
+	return false, nil
+}
+
+func (t *table) create(ctx context.Context) error {
+	namespaces, err := t.gateway.namespaces(ctx)
+	if err == nil && !slices.Contains(namespaces, t.namespace) {
+		_, err = t.gateway.call(ctx, http.MethodPost, "namespaces/"+url.PathEscape(t.namespace), nil)
+	}
+	if err != nil {
+		return err
+	}
+	var want schema
+	for _, name := range t.families {
+		want.Families = append(want.Families, family{name})
+	}
+	_, err = send(ctx, t.gateway, http.MethodPost, t.path("schema"), want)
+	return err
+}
+
+func (g *gateway) namespaces(ctx context.Context) ([]string, error) {
+	list, err := get[struct{ Namespace []string }](ctx, g, "namespaces")
+	return list.Namespace, err
+}

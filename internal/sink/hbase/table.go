@@ -1,0 +1,106 @@
+package hbase
+
+import (
+	"context"
+	"encoding/base64"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+)
+
+// queryBytes keeps the URL of a read within the 8 KiB that proxies take.
+const queryBytes = 7000
+
+// table is the part of an HBase table that a rule owns: some of its column families.
+type table struct {
+	gateway         *gateway
+	namespace, name string
+	// families are sorted, and hold nothing that a URL would have to escape.
+	families []string
+}
+
+// rowSet, row and cell are the gateway's JSON, which has all bytes in base64.
+type rowSet struct {
+	Rows []row `json:"Row"`
+}
+
+type row struct {
+	Key []byte `json:"key"`
+	// Cells is nil for a row that is not there.
+	Cells []cell `json:"Cell"`
+}
+
+type cell struct {
+	// Column is family:qualifier.
+	Column    []byte `json:"column"`
+	Timestamp int64  `json:"timestamp"`
+	Value     []byte `json:"$"`
+}
+
+func (r row) size() int {
+	const framing = 50
+	size := len(r.Key)
+	for _, c := range r.Cells {
+		size += framing + len(c.Column) + len(c.Value)
+	}
+	return size
+}
+
+// detail is how much of a cell is read, as a parameter of the request.
+type detail string
+
+const (
+	withValues    detail = ""
+	withoutValues detail = "&filter=KeyOnlyFilter()"
+)
+
+func (t *table) String() string { return t.namespace + ":" + t.name }
+
+func (t *table) path(resource string) string { return url.PathEscape(t.String()) + "/" + resource }
+
+// read returns the cells of each key's row.
+func (t *table) read(ctx context.Context, keys [][]byte, d detail) ([][]cell, error) {
+	found := make(map[string][]cell, len(keys))
+	// No row has the empty key, and the gateway fails a request that asks for it.
+	for rest := slices.DeleteFunc(slices.Clone(keys), func(key []byte) bool { return len(key) == 0 }); len(rest) > 0; {
+		query := []byte("?e=b64" + d)
+		for ; len(rest) > 0 && len(query) < queryBytes; rest = rest[1:] {
+			query = base64.RawURLEncoding.AppendEncode(append(query, "&row="...), rest[0])
+		}
+		set, err := get[rowSet](ctx, t.gateway, t.path("multiget/"+strings.Join(t.families, ",")+string(query)))
+		if err != nil && !answered(err, http.StatusNotFound, "No rows found") {
+			return nil, fmt.Errorf("read %s: %w", t, err)
+		}
+		for _, r := range set.Rows {
+			found[string(r.Key)] = r.Cells
+		}
+	}
+	rows := make([][]cell, len(keys))
+	for i, key := range keys {
+		rows[i] = found[string(key)]
+	}
+	return rows, nil
+}
+
+func (t *table) put(ctx context.Context, rows []row) error {
+	// The path must name a row, and those in the body stand in for it.
+	if _, err := send(ctx, t.gateway, http.MethodPut, t.path("rows"), rowSet{rows}); err != nil {
+		return fmt.Errorf("write to %s: %w", t, err)
+	}
+	return nil
+}
+
+// erase hides what one row has up to a timestamp in some columns, or whole families. The gateway cannot delete from several rows at once.
+func (t *table) erase(ctx context.Context, key []byte, columns []string, upTo int64) error {
+	encoded := make([]string, len(columns))
+	for i, column := range columns {
+		encoded[i] = base64.RawURLEncoding.EncodeToString([]byte(column))
+	}
+	path := fmt.Sprintf("%s/%s/%d?e=b64", base64.RawURLEncoding.EncodeToString(key), strings.Join(encoded, ","), upTo)
+	if _, err := t.gateway.call(ctx, http.MethodDelete, t.path(path), nil); err != nil {
+		return fmt.Errorf("delete from %s: %w", t, err)
+	}
+	return nil
+}

@@ -1,0 +1,66 @@
+package sink
+
+import (
+	"sync"
+
+	"github.com/freedoor/freedoor/internal/change"
+)
+
+// Plans keeps what a sink has worked out for each definition that it was prepared
+// for. Transforms can make several definitions under one name.
+type Plans[T any] struct {
+	mu     sync.Mutex
+	plans  map[*change.Table]T
+	byName map[change.TableName][]*change.Table
+}
+
+// Replace forgets the earlier definitions of these tables, and plans for the new ones.
+func (p *Plans[T]) Replace(tables []Mapping, plan func(Mapping) T) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.plans == nil {
+		p.plans, p.byName = map[*change.Table]T{}, map[change.TableName][]*change.Table{}
+	}
+	for _, m := range tables {
+		for _, old := range p.byName[m.Source.Name] {
+			delete(p.plans, old)
+		}
+		delete(p.byName, m.Source.Name)
+	}
+	for _, m := range tables {
+		p.plans[m.Source], p.byName[m.Source.Name] = plan(m), append(p.byName[m.Source.Name], m.Source)
+	}
+}
+
+// Of returns a definition's plan, or the zero value.
+func (p *Plans[T]) Of(table *change.Table) T {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.plans[table]
+}
+
+// Named returns the plan of a table's first definition, or the zero value.
+func (p *Plans[T]) Named(name change.TableName) (plan T) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if tables := p.byName[name]; len(tables) > 0 {
+		plan = p.plans[tables[0]]
+	}
+	return plan
+}
+
+// Revise gives a definition that has a plan another.
+func (p *Plans[T]) Revise(table *change.Table, plan T) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if _, planned := p.plans[table]; planned {
+		p.plans[table] = plan
+	}
+}
+
+// Empty reports whether nothing has been planned yet.
+func (p *Plans[T]) Empty() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.plans == nil
+}
