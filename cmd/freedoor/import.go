@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/freedoor/freedoor/internal/fromcanal"
+	"github.com/freedoor/freedoor/internal/importing"
 )
 
 func importCommand() *cobra.Command {
@@ -17,17 +18,16 @@ func importCommand() *cobra.Command {
 		Short: "Turn another tool's settings into a freedoor.yaml",
 		Args:  cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			return errors.New("name the tool, as in `freedoor import canal DIR`")
+			return errors.New("name the tool, as in `freedoor import canal DIR` or `freedoor import otter URL`")
 		},
 	}
-	cmd.AddCommand(importCanalCommand())
+	cmd.AddCommand(importCanalCommand(), importOtterCommand())
 	return cmd
 }
 
 func importCanalCommand() *cobra.Command {
 	var options fromcanal.Options
-	var output string
-	var force bool
+	var to importOutput
 	cmd := &cobra.Command{
 		Use:   "canal DIR",
 		Short: "Turn Canal's settings and saved positions into a freedoor.yaml, and list what is not carried over",
@@ -41,35 +41,49 @@ func importCanalCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if err := cmd.Context().Err(); err != nil { // a question to a source may have been cut short
-				return err
-			}
-			report := cmd.OutOrStdout()
-			if output == "-" {
-				report, output = cmd.ErrOrStderr(), "the configuration"
-				_, err = cmd.OutOrStdout().Write(result.YAML)
-			} else {
-				err = writeNew(output, result.YAML, force)
-			}
-			if err != nil {
-				return err
-			}
-			if _, err := fmt.Fprintf(report, "%s\nWrote %s.\n", &result.Report, output); err != nil {
-				return err
-			}
-			if urgent := result.Report.Urgent(); urgent > 0 {
-				return fmt.Errorf("do not run it yet, since %w: see the %d marked !! at the top of the report", errDifferences, urgent)
-			}
-			_, err = fmt.Fprintln(report, "Next, set the variables and run `freedoor doctor -c` on it.")
-			return err
+			return to.deliver(cmd, result)
 		},
 	}
-	f := cmd.Flags()
-	f.StringVarP(&output, "output", "o", "freedoor.yaml", "the file to write, or - for standard output")
-	f.BoolVar(&force, "force", false, "replace that file if it exists")
-	f.BoolVar(&options.Offline, "offline", false, "connect to nothing: neither to ZooKeeper nor to a source")
-	_ = cmd.MarkFlagFilename("output", "yaml", "yml") // refuses only a flag that is not there
+	to.addFlags(cmd)
+	cmd.Flags().BoolVar(&options.Offline, "offline", false, "connect to nothing: neither to ZooKeeper nor to a source")
 	return cmd
+}
+
+// importOutput is where an import's result goes.
+type importOutput struct {
+	path  string
+	force bool
+}
+
+func (o *importOutput) addFlags(cmd *cobra.Command) {
+	cmd.Flags().StringVarP(&o.path, "output", "o", "freedoor.yaml", "the file to write, or - for standard output")
+	cmd.Flags().BoolVar(&o.force, "force", false, "replace that file if it exists")
+	_ = cmd.MarkFlagFilename("output", "yaml", "yml") // refuses only a flag that is not there
+}
+
+// deliver writes the file and prints the report.
+func (o *importOutput) deliver(cmd *cobra.Command, result importing.Result) (err error) {
+	if err := cmd.Context().Err(); err != nil { // a question to a source may have been cut short
+		return err
+	}
+	report, output := cmd.OutOrStdout(), o.path
+	if output == "-" {
+		report, output = cmd.ErrOrStderr(), "the configuration"
+		_, err = cmd.OutOrStdout().Write(result.YAML)
+	} else {
+		err = writeNew(output, result.YAML, o.force)
+	}
+	if err != nil {
+		return err
+	}
+	if _, err := fmt.Fprintf(report, "%s\nWrote %s.\n", &result.Report, output); err != nil {
+		return err
+	}
+	if urgent := result.Report.Urgent(); urgent > 0 {
+		return fmt.Errorf("do not run it yet, since %w: see the %d marked !! at the top of the report", errDifferences, urgent)
+	}
+	_, err = fmt.Fprintln(report, "Next, set the variables and run `freedoor doctor -c` on it.")
+	return err
 }
 
 func writeNew(path string, content []byte, replace bool) error {
