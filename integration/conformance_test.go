@@ -32,6 +32,8 @@ type conformant struct {
 	mishap func()
 	// merges says that a change may be replaced by a later one, and that look-ups bear no mark.
 	merges bool
+	// replays is for a target that merges and has no versions, so that after a fault a row may briefly go back.
+	replays bool
 }
 
 // publishing prepares a service whose target is given as YAML, and whose source keeps its state.
@@ -39,6 +41,17 @@ func publishing(t testing.TB, source *server, target, pipeline string) *service 
 	s := newService(t)
 	return s.withFile(fmt.Sprintf("listen: %s\nstate: %q\nsources: {a: %[2]q}\ntargets:\n  t: %s\npipelines:\n  - {name: p, from: a, to: t, %s}\n",
 		s.address, source.URL(), target, pipeline))
+}
+
+// examine runs doctor on a target. With nothing wanted, it must pass.
+func examine(t *testing.T, source *server, target, secret string, want ...string) {
+	t.Helper()
+	s := publishing(t, source, target, "tables: [shop.*]")
+	out, code := s.cli(append([]string{"doctor"}, s.args...)...)
+	if passed := code == 0; passed != (len(want) == 0) || strings.Contains(out, secret) {
+		t.Errorf("doctor ended with %d, or told the secret:\n%s", code, out)
+	}
+	mentions(t, out, want...)
 }
 
 // conformingTables have rows whose v only ever rises, even through a delete.
@@ -115,7 +128,7 @@ func (w *versions) expect(t *testing.T, source *server, c conformant, once bool)
 	want := slices.Sorted(slices.Values(source.rows("SELECT * FROM shop.%s", w.table)))
 	var r replay
 	for deadline := time.Now().Add(30 * time.Second); time.Now().Before(deadline); time.Sleep(200 * time.Millisecond) {
-		if r = replayed(c.read(), w.table, once || c.merges); slices.Equal(r.table(), want) && (c.merges || len(r.seen) >= len(w.written)) {
+		if r = replayed(c.read(), w.table, once || c.merges && !c.replays, c.merges); slices.Equal(r.table(), want) && (c.merges || len(r.seen) >= len(w.written)) {
 			break
 		}
 	}
@@ -141,12 +154,14 @@ type replay struct {
 	seen          map[version]int
 	latest, floor map[int]int
 	lookedUp      int
-	complaints    []string
+	// merges says that a version may come for the first time in a replay.
+	merges     bool
+	complaints []string
 }
 
 // replayed lets a restart go back as far as a key's last look-up or, if strict, not at all.
-func replayed(messages []flatMessage, table string, strict bool) replay {
-	r := replay{rows: map[int]string{}, seen: map[version]int{}, latest: map[int]int{}, floor: map[int]int{}}
+func replayed(messages []flatMessage, table string, strict, merges bool) replay {
+	r := replay{merges: merges, rows: map[int]string{}, seen: map[version]int{}, latest: map[int]int{}, floor: map[int]int{}}
 	for _, m := range messages {
 		if m.Database != "shop" || m.Table != table {
 			continue
@@ -169,7 +184,7 @@ func (r *replay) take(m flatMessage, row map[string]*string, strict bool) {
 	case m.LookedUp:
 		r.lookedUp++
 	default:
-		if r.seen[version{id, v}]++; r.seen[version{id, v}] == 1 && step < r.latest[id] {
+		if r.seen[version{id, v}]++; r.seen[version{id, v}] == 1 && step < r.latest[id] && !r.merges {
 			r.complain("key %d: version %d came first after version %d", id, v, r.latest[id]/2)
 		}
 	}

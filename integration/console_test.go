@@ -6,7 +6,6 @@ import (
 	"math/rand/v2"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -268,11 +267,11 @@ func (u consoleUser) seesAReplicaFreeze(settings string) {
 	u.sees("tr", fmt.Sprintf("-%d-", u.service.process.Process.Pid), "serves this page")
 	u.press("Reload the configuration")
 	u.sees("[role=status]", "Nothing has changed")
-	other.signal(syscall.SIGSTOP)
+	other.freeze()
 	u.sees("[role=alert]", "retrying", "does not answer")
 	u.until("document.querySelector('section:has([role=alert]) .chart strong').innerText === '–'") // its lag is unknown, not zero
 	u.look("frozen")
-	other.signal(syscall.SIGCONT)
+	other.thaw()
 	other.stop()
 }
 

@@ -3,7 +3,6 @@ package integration
 import (
 	"fmt"
 	"math/rand/v2"
-	"syscall"
 	"testing"
 	"time"
 )
@@ -24,10 +23,6 @@ func twinTables(t *testing.T) (source, target *server, s *service) {
 	s.wait()
 	return source, target, s
 }
-
-// freeze keeps the process from doing more until thaw or kill.
-func (s *service) freeze() { _ = s.process.Process.Signal(syscall.SIGSTOP) }
-func (s *service) thaw()   { _ = s.process.Process.Signal(syscall.SIGCONT) }
 
 func TestDDLRunsOnceWhenKilledAtIt(t *testing.T) {
 	const running = "SELECT COUNT(*) FROM information_schema.processlist WHERE user = 'sync' AND info REGEXP '(ALTER|RENAME) TABLE'"

@@ -5,7 +5,6 @@ package integration
 import (
 	"fmt"
 	"strings"
-	"syscall"
 	"testing"
 )
 
@@ -81,9 +80,7 @@ func expectAwaited(t *testing.T, broker brokerProcess, target string, read topic
 	s := publishing(t, source, target, "tables: [shop.*]").start()
 	source.exec("INSERT INTO shop.t VALUES (1, 1)")
 	s.wait()
-	if err := syscall.Kill(broker.PID(), syscall.SIGSTOP); err != nil {
-		t.Fatal(err)
-	}
+	freeze(t, broker.PID())
 	source.exec("INSERT INTO shop.t VALUES (2, 2)")
 	if out, code := s.cli("wait", "--timeout", "1500ms"); code == 0 {
 		t.Errorf("wait returned though the broker is frozen: %s", out)
@@ -123,15 +120,4 @@ func expectSplit(t *testing.T, target string, limit int, read topicReader) {
 	s.stop()
 	s.launch().await("/healthz").stopsWith("777")
 	read.rows(t, rows)
-}
-
-// examine runs doctor on a target. With nothing wanted, it must pass.
-func examine(t *testing.T, source *server, target, secret string, want ...string) {
-	t.Helper()
-	s := publishing(t, source, target, "tables: [shop.*]")
-	out, code := s.cli(append([]string{"doctor"}, s.args...)...)
-	if passed := code == 0; passed != (len(want) == 0) || strings.Contains(out, secret) {
-		t.Errorf("doctor ended with %d, or told the secret:\n%s", code, out)
-	}
-	mentions(t, out, want...)
 }

@@ -13,7 +13,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -236,10 +235,10 @@ func TestInteropTheRegistrationMendsItself(t *testing.T) {
 	// A holder that wakes from a freeze leaves its successor's node alone.
 	b.start()
 	replicas{a, b}.shareOut(0, 1)
-	a.signal(syscall.SIGSTOP)
+	a.freeze()
 	expectRunning(t, visitor, second)
 	_, before, _ := visitor.Exists(node + "/running")
-	a.signal(syscall.SIGCONT)
+	a.thaw()
 	replicas{a, b}.shareOut(0, 1)
 	a.stop()
 	if _, after, err := visitor.Exists(node + "/running"); err != nil || after.Czxid != before.Czxid {

@@ -5,7 +5,6 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 )
@@ -139,7 +138,7 @@ func TestARequestThatHasWaitedTooLongIsNotBegun(t *testing.T) {
 
 	// One order's caller dies, and the other's waits on.
 	file, offset := source.position()
-	holder.signal(syscall.SIGSTOP)
+	holder.freeze()
 	orders := []*exec.Cmd{others[0].command("position", file+":"+offset, "--pipeline", "p"), others[1].command("pause", "--pipeline", "p")}
 	for _, order := range orders {
 		if err := order.Start(); err != nil {
@@ -150,7 +149,7 @@ func TestARequestThatHasWaitedTooLongIsNotBegun(t *testing.T) {
 	others[0].kill()
 	_ = orders[0].Wait()
 	target.exec("UPDATE retl.retl_message SET sent_at = sent_at - INTERVAL 1 MINUTE")
-	holder.signal(syscall.SIGCONT)
+	holder.thaw()
 	if err := orders[1].Wait(); err != nil || holder.status().State != "paused" {
 		t.Errorf("the order that was still wanted was not given again: %v", err)
 	}

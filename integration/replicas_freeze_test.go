@@ -7,7 +7,6 @@ import (
 	"os"
 	"strconv"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 )
@@ -53,7 +52,7 @@ func TestReplicasAreFrozenAndWokenAtRandom(t *testing.T) {
 	for round := range rounds {
 		time.Sleep(time.Duration(random.IntN(600)) * time.Millisecond)
 		holder, _ := all.around("p")
-		holder.signal(syscall.SIGSTOP)
+		holder.freeze()
 		id := target.number(leaseUser)
 		if id != 0 {
 			target.exec("KILL %d", id)
@@ -62,7 +61,7 @@ func TestReplicasAreFrozenAndWokenAtRandom(t *testing.T) {
 			eventually(t, "another has the lease", func() bool { user := target.number(leaseUser); return user != 0 && user != id })
 		}
 		time.Sleep(time.Duration(random.IntN(400)) * time.Millisecond)
-		holder.signal(syscall.SIGCONT)
+		holder.thaw()
 	}
 	load.stop()
 	all[1].must("jobs", "pace", strconv.Itoa(job), "--max-rows-per-second", "0")

@@ -5,7 +5,6 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 )
@@ -73,12 +72,6 @@ func (all replicas) around(pipeline string) (holder *service, others replicas) {
 		return i >= 0
 	})
 	return holder, others
-}
-
-func (s *service) signal(signal syscall.Signal) {
-	if err := s.process.Process.Signal(signal); err != nil {
-		s.t.Fatal(err)
-	}
 }
 
 func (s *service) logs(text string) {
@@ -154,7 +147,7 @@ func TestReplicasTakeOverUnderLoad(t *testing.T) {
 	})
 	onTarget := trap(target, "shop.t")
 	eventually(t, "the holder waits for both", func() bool { return target.transactions("LOCK WAIT") > 0 && state.transactions("LOCK WAIT") > 0 })
-	holder.signal(syscall.SIGSTOP)
+	holder.freeze()
 	began = time.Now()
 	onSource.exec("UNLOCK TABLES")
 	onState.exec("ROLLBACK")
@@ -183,7 +176,7 @@ func TestReplicasTakeOverUnderLoad(t *testing.T) {
 	before, logged := state.text(stored), len(successor.log.String())
 	serial := state.number(position)
 	file, offset := target.position()
-	holder.signal(syscall.SIGCONT)
+	holder.thaw()
 	holder.logs("another process has taken the pipeline over")
 	all.shareOut(0, 0, 1)
 	target.expectPosition(file, offset)
