@@ -19,7 +19,7 @@ GOLANGCI := $(GOLANGCI_DIR)/bin/golangci-lint
 SHA256 := $(if $(shell command -v sha256sum),sha256sum,shasum -a 256)
 HOST = $(shell go env GOHOSTOS)_$(shell go env GOHOSTARCH)
 
-.PHONY: build dist test test-first-half test-second-half test-packages test-interop test-dist test-deploy test-matrix test-huge chaos fuzz bench lint linter demo screenshot help
+.PHONY: build dist test test-first-half test-second-half test-packages test-interop test-hbase test-dist test-deploy test-matrix test-huge chaos fuzz bench lint linter demo screenshot help
 
 build: ## Build bin/freedoor
 	CGO_ENABLED=0 go build -o bin/freedoor ./cmd/freedoor
@@ -56,6 +56,9 @@ test-packages:
 
 test-interop: ## Run the tests against Kafka, RocketMQ, ZooKeeper and Canal; needs a JDK and Maven
 	go test -count=1 -timeout $(TEST_TIMEOUT) -tags interop -run '^TestInterop.*$(RUN)' ./integration
+
+test-hbase: ## Run the tests against HBase; needs a JDK and Maven
+	go test -count=1 -timeout $(TEST_TIMEOUT) -tags interop -run '^TestHBase/$(RUN)' ./integration
 
 # The clone is gone before either program runs.
 test-dist: dist ## Run the main job with the archive's program, and with one installed from a fresh clone
