@@ -137,3 +137,35 @@ func TestHugeBinlogFilePast4GiB(t *testing.T) {
 	s.must("wait", "--timeout", "30m")
 	h.target.expect("SELECT id, v FROM shop.t WHERE v > 0", fmt.Sprintf("1 1, 2 7, %d 7", rows))
 }
+
+func TestHugeRequestOfAMillionKeys(t *testing.T) {
+	rows := max(hugeCount(1_000_000), 150_000) // fewer might be done before three live changes are
+	source, target := pair(t)
+	source.exec("CREATE DATABASE shop; CREATE TABLE shop.big %s; CREATE TABLE shop.beat (id INT PRIMARY KEY, n INT)", sysbenchTable)
+	fill(source, "shop.big", rows)
+	s := follow(t, source, target, "shop.*")
+
+	source.exec("SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED;" + askSQL("shop.big", "I", "id", "shop.big"))
+	began := time.Now()
+	// A live change that arrives while keys still wait has not queued behind them.
+	var overtaking int
+	var worstLag time.Duration
+	for beat := 1; beat == 1 || s.status().Sources[0].WaitingKeys > 0; beat++ {
+		source.exec("UPDATE shop.big SET k = k + 1 WHERE id = %d; REPLACE INTO shop.beat VALUES (1, %d)", beat*7919%rows, beat)
+		written := time.Now()
+		eventually(t, "a live change arrives", func() bool { return target.text("SELECT n FROM shop.beat") == fmt.Sprint(beat) })
+		worstLag, overtaking = max(worstLag, time.Since(written)), beat-1
+		time.Sleep(100 * time.Millisecond)
+	}
+	s.wait()
+	took := time.Since(began)
+	s.stop()
+	t.Logf("%d keys in %.1f s; worst live lag %.2f s; peak memory %d MiB", rows, took.Seconds(), worstLag.Seconds(), s.peakMiB())
+	if overtaking < 3 {
+		t.Errorf("only %d live changes arrived while keys waited", overtaking)
+	}
+	if s.peakMiB() > 256 {
+		t.Errorf("freedoor used %d MiB", s.peakMiB())
+	}
+	expectSameChecksum(t, source, target, "shop.big")
+}
