@@ -17,7 +17,7 @@ const plainTable = "CREATE DATABASE shop; CREATE TABLE shop.t (id INT PRIMARY KE
 func bothWays(t *testing.T, test func(t *testing.T, source, target *server, byGTID bool)) {
 	for name, noGTID := range map[string]bool{"gtid": false, "file": true} {
 		t.Run(name, func(t *testing.T) {
-			source := ownServer(t, testserver.Options{NoGTID: noGTID})
+			source := ownServer(t, testserver.Options{NoGTID: noGTID, Args: thrifty})
 			source.exec(plainTable)
 			test(t, source, sharedServer(t, "target"), !noGTID || source.MariaDB())
 		})

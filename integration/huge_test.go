@@ -25,8 +25,8 @@ type huge struct {
 func newHuge(t *testing.T, noGTID bool) huge {
 	const pool = "--innodb-buffer-pool-size=1G"
 	h := huge{t: t}
-	h.source = ownServer(t, testserver.Options{NoGTID: noGTID, Args: []string{pool}})
-	h.target = ownServer(t, testserver.Options{Version: shared["target"].version, Args: []string{pool, "--skip-log-bin", "--max-allowed-packet=16M"}})
+	h.source = ownServer(t, testserver.Options{NoGTID: noGTID, Args: append([]string{pool}, thrifty...)})
+	h.target = ownServer(t, testserver.Options{Version: shared["target"].version, Args: append([]string{pool, "--skip-log-bin", "--max-allowed-packet=16M"}, thrifty...)})
 	h.wire = networkTo(t, h.target)
 	for _, s := range []*server{h.source, h.target} {
 		s.exec("CREATE DATABASE shop; CREATE TABLE shop.t (id INT PRIMARY KEY, v INT, b LONGBLOB)")
