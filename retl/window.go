@@ -176,7 +176,7 @@ func (w *window) replay(c change.Change) {
 	}
 	row := c.After
 	if stays {
-		row = patched(w.set.row(to), row)
+		row = row.Patched(w.set.row(to))
 	}
 	if row.Whole() {
 		w.put(to, row)
@@ -199,20 +199,6 @@ func (w *window) put(key change.Key, row change.Row) {
 		w.set.rows[i] = row
 		delete(w.unknown, key)
 	}
-}
-
-// patched fills in what an update left unchanged.
-func patched(old, update change.Row) change.Row {
-	if old == nil || update.Whole() {
-		return update
-	}
-	row := slices.Clone(update)
-	for i, v := range row {
-		if v.State == change.Unchanged {
-			row[i] = old[i]
-		}
-	}
-	return row
 }
 
 // absent reports whether the source is known to have no row for a key of set.

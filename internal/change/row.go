@@ -32,6 +32,25 @@ func (r Row) Whole() bool {
 	return !slices.ContainsFunc(r, func(v Value) bool { return v.State > Null })
 }
 
+// HasUnknown reports whether a change has set a value that the row does not spell out.
+func (r Row) HasUnknown() bool {
+	return slices.ContainsFunc(r, func(v Value) bool { return v.State == Unknown })
+}
+
+// Patched fills in what an update left unchanged, as far as the old row has it. That may be nil.
+func (r Row) Patched(old Row) Row {
+	if old == nil || r.Whole() {
+		return r
+	}
+	row := slices.Clone(r)
+	for i, v := range row {
+		if v.State == Unchanged {
+			row[i] = old[i]
+		}
+	}
+	return row
+}
+
 // Size is about how many bytes of memory the row holds on to.
 func (r Row) Size() int {
 	size := int(unsafe.Sizeof(r)) + len(r)*int(unsafe.Sizeof(Value{}))

@@ -48,7 +48,7 @@ func newBatch(size int, lookedUp bool) *batch {
 }
 
 func (b *batch) add(p *plan, c change.Change) {
-	row := patched(c.Before, c.After)
+	row := c.After.Patched(c.Before)
 	if p.collection.Keeps() == Nothing && b.lookedUp && row == nil {
 		b.items = append(b.items, item{p, p.Source.KeyOf(c.Before), nil, c})
 		return
@@ -67,7 +67,7 @@ func (b *batch) add(p *plan, c change.Change) {
 	if c.Before != nil {
 		from := p.Source.KeyOf(c.Before)
 		if i, written := b.last[address{p.name, p.storedKey(from)}]; written && b.items[i].plan == p {
-			row = patched(b.items[i].row, row)
+			row = row.Patched(b.items[i].row)
 		}
 		if row == nil || from != to {
 			b.put(item{p, from, nil, c})
@@ -122,18 +122,4 @@ func (b *batch) piles() (piles []*pile) {
 		p.writes, p.causes = append(p.writes, w), append(p.causes, it.cause)
 	}
 	return piles
-}
-
-// patched fills in what an update left unchanged, as far as the old row has it.
-func patched(old, update change.Row) change.Row {
-	if old == nil || update.Whole() {
-		return update
-	}
-	row := slices.Clone(update)
-	for i, v := range row {
-		if v.State == change.Unchanged {
-			row[i] = old[i]
-		}
-	}
-	return row
 }

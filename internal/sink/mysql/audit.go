@@ -54,7 +54,7 @@ func (t *tx) writeAudit(ctx context.Context, changes []change.Change, from origi
 						continue
 					}
 				}
-				if entries = p.appendEntries(entries, c, known, from); !c.After.Whole() && (c.Before == nil || c.Rekeys() || slices.ContainsFunc(c.After, unknown)) {
+				if entries = p.appendEntries(entries, c, known, from); !c.After.Whole() && (c.Before == nil || c.Rekeys() || c.After.HasUnknown()) {
 					t.ask(p, false, c.Table.KeyOf(c.After))
 				}
 			}
@@ -78,8 +78,6 @@ func (p *plan) wasElsewhere(c change.Change, known map[change.Key]change.Row) bo
 }
 
 func partial(c change.Change) bool { return !c.Before.Whole() || !c.After.Whole() }
-
-func unknown(v change.Value) bool { return v.State == change.Unknown }
 
 // appendEntries logs a change of key as a delete and an insert, so that the entries of each key tell all of its row.
 func (p *plan) appendEntries(entries []change.Row, c change.Change, known map[change.Key]change.Row, from origin) []change.Row {

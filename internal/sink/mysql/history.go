@@ -96,7 +96,7 @@ func (t *tx) extend(p *plan, lines map[change.Key]*timeline, c change.Change, fr
 	}
 }
 
-// patch fills in what an update left unchanged.
+// patch is Row.Patched for a base that was read from the target, whose values may not fit the source's columns.
 func patch(base, update change.Row) change.Row {
 	if base == nil || update.Whole() {
 		return update

@@ -119,11 +119,9 @@ func (s shape) follow(out []change.Change, c change.Change, loans borrowed) (_ [
 		emit(to, nil, after)
 	case from == transform.Undecided && s.outputs[to].Mode == route.Audit: // the log knows whether it has the row
 		emit(to, removed, after)
-	case c.Rekeys() || from != to || !s.Skip.Has(transform.Updates) && (!slices.Equal(before, after) || slices.ContainsFunc(after, unknown)):
+	case c.Rekeys() || from != to || !s.Skip.Has(transform.Updates) && (!slices.Equal(before, after) || after.HasUnknown()):
 		emit(to, before, after)
 	}
 	// A row that may have just arrived must come whole, and not every target can tell that it lacks one.
 	return out, from == to || after.Whole(), nil
 }
-
-func unknown(v change.Value) bool { return v.State == change.Unknown }
