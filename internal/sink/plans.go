@@ -1,6 +1,9 @@
 package sink
 
 import (
+	"errors"
+	"maps"
+	"slices"
 	"sync"
 
 	"github.com/freedoor/freedoor/internal/change"
@@ -21,15 +24,38 @@ func (p *Plans[T]) Replace(tables []Mapping, plan func(Mapping) T) {
 	if p.plans == nil {
 		p.plans, p.byName = map[*change.Table]T{}, map[change.TableName][]*change.Table{}
 	}
+	p.forget(tables)
+	for _, m := range tables {
+		p.plans[m.Source], p.byName[m.Source.Name] = plan(m), append(p.byName[m.Source.Name], m.Source)
+	}
+}
+
+// Forget drops every definition that has the name of one of these tables.
+func (p *Plans[T]) Forget(tables []Mapping) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.forget(tables)
+}
+
+func (p *Plans[T]) forget(tables []Mapping) {
 	for _, m := range tables {
 		for _, old := range p.byName[m.Source.Name] {
 			delete(p.plans, old)
 		}
 		delete(p.byName, m.Source.Name)
 	}
-	for _, m := range tables {
-		p.plans[m.Source], p.byName[m.Source.Name] = plan(m), append(p.byName[m.Source.Name], m.Source)
-	}
+}
+
+// All returns the plans, in no order.
+func (p *Plans[T]) All() []T {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return slices.Collect(maps.Values(p.plans))
+}
+
+// Unprepared is the error for a definition that has no plan.
+func Unprepared(table *change.Table) error {
+	return errors.New("the target was not prepared for this definition of " + table.Name.String())
 }
 
 // Of returns a definition's plan, or the zero value.

@@ -41,8 +41,8 @@ func (s *Sink) Alter(ctx context.Context, a sink.Alteration, r sink.Referee) err
 	if approved, err := r.Approve(ctx, nil, doubts); err != nil || !approved {
 		return err
 	}
-	known := s.all()
-	s.forget(departed)
+	known := s.plans.All()
+	s.plans.Forget(departed)
 	for _, p := range known {
 		left := slices.ContainsFunc(departed, func(m sink.Mapping) bool { return m.Shard == p.Shard && m.Into == p.Into })
 		// One that was refused has written nothing, and its collection may be another's. An archive has rows that the source cannot give back.
@@ -60,7 +60,7 @@ func (*Sink) Finish(context.Context, sink.Referee) error { return nil }
 
 // alone reports whether all the documents that a plan lists are its own. Only under disjoint keys can another source have a share.
 func (s *Sink) alone(p *plan) bool {
-	return !p.SharesKeys() || !p.DisjointKeys && !slices.ContainsFunc(s.all(), func(other *plan) bool { return other.Into == p.Into })
+	return !p.SharesKeys() || !p.DisjointKeys && !slices.ContainsFunc(s.plans.All(), func(other *plan) bool { return other.Into == p.Into })
 }
 
 // sweep deletes a plan's documents, and leaves each its version, which the next write to it will pass.

@@ -5,10 +5,7 @@ package document
 
 import (
 	"context"
-	"errors"
 	"log/slog"
-	"maps"
-	"slices"
 	"sync"
 	"time"
 
@@ -34,15 +31,14 @@ type Config struct {
 // Sink is one session's hold on a target that keeps documents.
 type Sink struct {
 	Config
+	plans sink.Plans[*plan]
 
-	mu sync.Mutex
-	// plans may have several definitions of one name, each made for another collection.
-	plans     map[*change.Table]*plan
+	mu        sync.Mutex
 	confirmed time.Time
 }
 
 // New returns a sink that has yet to claim its ledger.
-func New(config Config) *Sink { return &Sink{Config: config, plans: map[*change.Table]*plan{}} }
+func New(config Config) *Sink { return &Sink{Config: config} }
 
 // Claim shuts earlier holders out of the ledger. Only versions can shut them out of the target.
 func (s *Sink) Claim(ctx context.Context) error { return s.Ledger.Claim(ctx) }
@@ -52,51 +48,30 @@ func (s *Sink) Saved(ctx context.Context) (*change.Checkpoint, error) { return s
 
 // Prepare replaces the plans of the tables' names. A table that does not fit fails when a row arrives for it.
 func (s *Sink) Prepare(ctx context.Context, tables []sink.Mapping) error {
-	if len(s.all()) == 0 {
+	if len(s.plans.All()) == 0 {
 		if err := s.Store.Check(ctx); err != nil {
 			return err
 		}
 	}
-	s.forget(tables)
-	plans := newPlans(s.Store, s.all(), tables)
-	for _, p := range plans {
+	s.plans.Forget(tables)
+	planned := map[*change.Table]*plan{}
+	for _, p := range newPlans(s.Store, s.plans.All(), tables) {
+		planned[p.Source] = p
 		if err := p.ready(ctx); fault.Is(err) {
 			s.Log.Warn("the pipeline will stop at this table's next change", "error", err)
 		} else if err != nil {
 			return err
 		}
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, p := range plans {
-		s.plans[p.Source] = p
-	}
+	s.plans.Replace(tables, func(m sink.Mapping) *plan { return planned[m.Source] })
 	return nil
 }
 
-func (s *Sink) forget(tables []sink.Mapping) {
-	names := map[change.TableName]bool{}
-	for _, m := range tables {
-		names[m.Source.Name] = true
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	maps.DeleteFunc(s.plans, func(table *change.Table, _ *plan) bool { return names[table.Name] })
-}
-
-func (s *Sink) all() []*plan {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return slices.Collect(maps.Values(s.plans))
-}
-
 func (s *Sink) plan(table *change.Table) (*plan, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if p := s.plans[table]; p != nil {
+	if p := s.plans.Of(table); p != nil {
 		return p, nil
 	}
-	return nil, errors.New("the target was not prepared for this definition of " + table.Name.String())
+	return nil, sink.Unprepared(table)
 }
 
 // Begin starts writes, which take effect at once and cannot be rolled back.

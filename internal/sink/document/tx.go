@@ -157,8 +157,6 @@ func refuse(c change.Change, refusal *fault.Fault, excuse sink.Excuse) error {
 		row = c.Before
 	}
 	f := new(*refusal).In(c.Table.Name)
-	if f.Key = sqlvalue.DisplayKey(c.Table, c.Table.KeyOf(row)); excuse == nil {
-		return f
-	}
-	return excuse(c, f)
+	f.Key = sqlvalue.DisplayKey(c.Table, c.Table.KeyOf(row))
+	return excuse.Refuse(f, c)
 }

@@ -30,7 +30,7 @@ func NewCopy(db *sqlx.DB, m sink.Mapping, target *change.Table) (sink.Copy, erro
 func (s *Sink) Copy(ctx context.Context, table *change.Table) (sink.Copy, error) {
 	p := s.plan(table)
 	if p == nil {
-		return nil, unprepared(table)
+		return nil, sink.Unprepared(table)
 	}
 	targets, err := LoadTargets(ctx, s.db, []sink.Mapping{p.Mapping})
 	if err != nil {

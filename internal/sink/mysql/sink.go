@@ -6,7 +6,6 @@ package mysql
 import (
 	"cmp"
 	"context"
-	"errors"
 	"log/slog"
 
 	"github.com/jmoiron/sqlx"
@@ -128,16 +127,12 @@ func (s *Sink) plan(table *change.Table) *plan { return s.plans.Of(table) }
 func (s *Sink) ready(ctx context.Context, table *change.Table) (*plan, error) {
 	p := s.plan(table)
 	if p == nil {
-		return nil, unprepared(table)
+		return nil, sink.Unprepared(table)
 	}
 	if p.refusal == nil {
 		return p, nil
 	}
 	return s.replan(ctx, p)
-}
-
-func unprepared(table *change.Table) error {
-	return errors.New("the target was not prepared for this definition of " + table.Name.String())
 }
 
 // replan goes by what the target has now.
