@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"net/url"
 	"strings"
@@ -37,18 +36,8 @@ type client struct {
 }
 
 func newClient(t config.Target) *client {
-	dial := func(ctx context.Context, _, addr string) (net.Conn, error) {
-		return broker.Dial(ctx, addr, t.Endpoint.TLS)
-	}
-	return &client{target: t, http: &http.Client{
-		Timeout: answerPatience,
-		Transport: &http.Transport{
-			DialContext: dial, DialTLSContext: dial, DisableCompression: true,
-			MaxIdleConnsPerHost: connections, IdleConnTimeout: 30 * time.Second, ExpectContinueTimeout: time.Second,
-		},
-		// A POST would become a GET, and its writes would seem to have been taken.
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}}
+	pool := &http.Transport{MaxIdleConnsPerHost: connections, IdleConnTimeout: 30 * time.Second, ExpectContinueTimeout: time.Second}
+	return &client{target: t, http: broker.HTTPClient(t.Endpoint.TLS, answerPatience, pool)}
 }
 
 type request struct {
@@ -148,14 +137,9 @@ func newBackoff() *backoff { return &backoff{firstPause, time.Now().Add(busyPati
 
 // again waits, and reports whether there is to be another try.
 func (b *backoff) again(ctx context.Context) bool {
-	if time.Now().After(b.until) {
+	if time.Now().After(b.until) || broker.Pause(ctx, b.pause) != nil {
 		return false
 	}
-	select {
-	case <-time.After(b.pause):
-		b.pause = min(2*b.pause, longestPause)
-		return true
-	case <-ctx.Done():
-		return false
-	}
+	b.pause = min(2*b.pause, longestPause)
+	return true
 }

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"net/url"
 	"regexp"
@@ -39,17 +38,9 @@ func newGateway(e endpoint.Endpoint) *gateway {
 	if e.TLS != nil {
 		g.root = "https://" + e.Addr + "/"
 	}
-	dial := func(ctx context.Context, _, addr string) (net.Conn, error) { return broker.Dial(ctx, addr, e.TLS) }
-	g.client = &http.Client{
-		Timeout: patience,
-		Transport: &http.Transport{
-			DialContext: dial, DialTLSContext: dial, MaxConnsPerHost: connections, MaxIdleConnsPerHost: connections, DisableCompression: true,
-			// The gateway closes a connection that has been idle for 30 seconds.
-			IdleConnTimeout: 20 * time.Second,
-		},
-		// A write that is redirected turns into a GET, and would seem to succeed.
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}
+	// The gateway closes a connection that has been idle for 30 seconds.
+	pool := &http.Transport{MaxConnsPerHost: connections, MaxIdleConnsPerHost: connections, IdleConnTimeout: 20 * time.Second}
+	g.client = broker.HTTPClient(e.TLS, patience, pool)
 	return g
 }
 

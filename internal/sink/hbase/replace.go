@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/freedoor/freedoor/internal/fault"
+	"github.com/freedoor/freedoor/internal/sink/broker"
 )
 
 const (
@@ -46,7 +47,7 @@ func (t *table) replace(ctx context.Context, rows []*replacement) error {
 		if rows = hidden; late {
 			break
 		}
-		if err := sleep(ctx, skew/10); err != nil {
+		if err := broker.Pause(ctx, skew/10); err != nil {
 			return err
 		}
 	}
@@ -73,7 +74,7 @@ func (t *table) attempt(ctx context.Context, rows []*replacement) (hidden []*rep
 		}
 	}
 	// No timestamp is used before its time, so the next is higher, even in another process.
-	if err := sleep(ctx, time.Until(time.UnixMilli(stamp))); err != nil {
+	if err := broker.Pause(ctx, time.Until(time.UnixMilli(stamp))); err != nil {
 		return nil, err
 	}
 	if err := t.putAll(ctx, rows, stamp); err != nil {
@@ -184,13 +185,4 @@ func keysOf(rows []*replacement) [][]byte {
 		keys[i] = r.Key
 	}
 	return keys
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }
