@@ -4,14 +4,7 @@ package integration
 
 import (
 	"fmt"
-	"io"
-	"log"
-	"path"
-	"strings"
 	"testing"
-	"time"
-
-	"github.com/go-zookeeper/zk"
 
 	"github.com/freedoor/freedoor/internal/testserver"
 )
@@ -19,22 +12,7 @@ import (
 func TestInteropImportOtterStartsAtItsCursor(t *testing.T) {
 	source, target := pair(t)
 	keeper := testserver.StartZooKeeper(t)
-	conn, _, err := zk.Connect([]string{keeper.Addr}, 4*time.Second, zk.WithLogger(log.New(io.Discard, "", 0)))
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer conn.Close()
-	put := func(node, data string) {
-		t.Helper()
-		at := "/"
-		for part := range strings.SplitSeq("otter/"+node, "/") {
-			at = path.Join(at, part)
-			_, _ = conn.Create(at, nil, 0, zk.WorldACL(zk.PermAll)) // Set tells if it is missing
-		}
-		if _, err := conn.Set(at, []byte(data), -1); err != nil {
-			t.Fatal(err)
-		}
-	}
+	put := nodeWriter(t, keeper, "otter/")
 	source.exec(plainTable)
 	m := newOtterManager(t, target)
 	from, to := m.addServer("shop", source), m.addServer("reports", target)

@@ -4,29 +4,22 @@ package integration
 
 import (
 	"fmt"
-	"io"
-	"log"
 	"path"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/go-zookeeper/zk"
 
 	"github.com/freedoor/freedoor/internal/testserver"
 )
 
-func TestInteropAnImportReadsCursorsFromZooKeeper(t *testing.T) {
-	source, keeper := sharedServer(t, "source"), testserver.StartZooKeeper(t)
-	conn, _, err := zk.Connect([]string{keeper.Addr}, 4*time.Second, zk.WithLogger(log.New(io.Discard, "", 0)))
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer conn.Close()
-	put := func(node, data string) {
+// nodeWriter returns what sets a node below root, and makes its parents.
+func nodeWriter(t *testing.T, keeper *testserver.ZooKeeper, root string) func(node, data string) {
+	conn := visitZooKeeper(t, keeper)
+	return func(node, data string) {
 		t.Helper()
 		at := "/"
-		for part := range strings.SplitSeq("blue/otter/canal/destinations/"+node, "/") {
+		for part := range strings.SplitSeq(root+node, "/") {
 			at = path.Join(at, part)
 			_, _ = conn.Create(at, nil, 0, zk.WorldACL(zk.PermAll)) // Set tells if it is missing
 		}
@@ -34,6 +27,11 @@ func TestInteropAnImportReadsCursorsFromZooKeeper(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
+}
+
+func TestInteropAnImportReadsCursorsFromZooKeeper(t *testing.T) {
+	source, keeper := sharedServer(t, "source"), testserver.StartZooKeeper(t)
+	put := nodeWriter(t, keeper, "blue/otter/canal/destinations/")
 	source.exec(plainTable)
 	h := newCanalHome(t, source, "canal.instance.global.spring.xml=classpath:spring/default-instance.xml\ncanal.zkServers="+keeper.Addr+"/blue")
 	h.addInstance("shop", "")
