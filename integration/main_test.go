@@ -53,9 +53,8 @@ func runTests(m *testing.M) (err error) {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	program = filepath.Join(dir, "freedoor")
-	if out, err := exec.Command("go", "build", "-o", program, "../cmd/freedoor").CombinedOutput(); err != nil {
-		return fmt.Errorf("building freedoor: %w\n%s", err, out)
+	if program, err = programUnderTest(dir); err != nil {
+		return err
 	}
 	if m.Run() != 0 {
 		err = errors.New("tests failed")
@@ -67,6 +66,18 @@ func runTests(m *testing.M) (err error) {
 		}
 	}
 	return err
+}
+
+// programUnderTest builds freedoor in dir, unless FREEDOOR_TEST_PROGRAM names one, such as a release.
+func programUnderTest(dir string) (string, error) {
+	if given := os.Getenv("FREEDOOR_TEST_PROGRAM"); given != "" {
+		return given, nil
+	}
+	built := filepath.Join(dir, "freedoor")
+	if out, err := exec.Command("go", "build", "-o", built, "../cmd/freedoor").CombinedOutput(); err != nil {
+		return "", fmt.Errorf("building freedoor: %w\n%s", err, out)
+	}
+	return built, nil
 }
 
 // sharedServer returns a server with nothing on it.
