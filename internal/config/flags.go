@@ -21,6 +21,8 @@ type Flags struct {
 	Tables, Except []string
 	Into, KeyOrder string
 	DDL, OnError   string
+	// Allow is losses, separated by commas.
+	Allow []string
 	// Start is file:position, a GTID set or a time.
 	Start string
 }
@@ -47,6 +49,7 @@ func FromFlags(f Flags) (*Config, error) {
 		parseFlag("--key-order", f.KeyOrder, &rule.ColumnOrder, parseKeyOrder),
 		parseFlag("--ddl", f.DDL, &p.DDL, parseDDL),
 		parseFlag("--on-error", f.OnError, &p.RejectErrors, parseOnError),
+		parseFlag("--allow", strings.Join(f.Allow, ","), &rule.Allow, parseAllowFlag),
 		parseGlobFlag("--tables", f.Tables, &tables),
 		parseGlobFlag("--except", f.Except, &rule.Except),
 	)

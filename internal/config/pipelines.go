@@ -44,6 +44,7 @@ func readPipeline(n *node, s servers) (p Pipeline, err error) {
 		"ddl":         text(&p.DDL, parseDDL),
 		"on_error":    text(&p.RejectErrors, parseOnError),
 		"sync_mode":   text(&defaults.Fields, parseSyncMode),
+		"allow":       nested(&defaults.Allow, readAllow),
 		"two_way":     nested(&p.TwoWay, readTwoWay),
 		"tables":      later,
 	}, "name", "from", "to", "tables")
@@ -109,6 +110,7 @@ func readRule(n *node, rule *route.Rule, to TargetKind) error {
 		"key_order":     text(&rule.ColumnOrder, parseKeyOrder),
 		"shard_column":  text(&rule.ShardColumn, nonEmpty),
 		"disjoint_keys": text(&rule.DisjointKeys, parseBool),
+		"allow":         nested(&rule.Allow, readAllow),
 	}
 	maps.Copy(known, copyKeys(&rule.Into, &rule.Treatment, to))
 	if err := n.read(known); err != nil {

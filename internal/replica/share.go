@@ -26,6 +26,9 @@ func digests(p config.Pipeline) state.Digests {
 		if len(r.Also) > 0 || !reflect.ValueOf(r.Treatment).IsZero() {
 			fmt.Fprintf(sum, " %#v %#v", r.Treatment, r.Also)
 		}
+		if r.Allow != 0 {
+			fmt.Fprintf(sum, " allow %d", r.Allow)
+		}
 	}
 	if p.TwoWay.On() {
 		fmt.Fprintf(sum, " %v", p.TwoWay)

@@ -26,6 +26,7 @@ type Rule struct {
 	ShardColumn string
 	// DisjointKeys is the user's word that no key repeats or moves between origins.
 	DisjointKeys bool
+	Allow        Allow
 	Treatment
 	Also []Copy
 }
@@ -37,6 +38,7 @@ type Route struct {
 	ColumnOrder  bool
 	ShardColumn  string
 	DisjointKeys bool
+	Allow        Allow
 	// Merges says that another table of the same server, whether or not it exists
 	// yet, can go to Into by this rule or another. When in doubt it is true.
 	// Names that differ only in case count as one table.
@@ -127,6 +129,7 @@ func (r *Router) Route(name change.TableName) (Route, bool) {
 			ColumnOrder:  rule.ColumnOrder,
 			ShardColumn:  rule.ShardColumn,
 			DisjointKeys: rule.DisjointKeys,
+			Allow:        rule.Allow,
 			Merges:       r.merges(name, intos[i]),
 			Treatment:    c.Treatment,
 		})
