@@ -38,20 +38,6 @@ func Denied(err error) bool {
 	return false
 }
 
-// Refused reports whether a server turned a statement down, and would do so again.
-func Refused(err error) bool {
-	const mariaDBConnectionKilled, queryTimeout, idleTimeout = 1927, 3024, 4031
-	switch Number(err) {
-	case 0, gomysql.ER_CON_COUNT_ERROR, gomysql.ER_TOO_MANY_USER_CONNECTIONS, gomysql.ER_USER_LIMIT_REACHED,
-		gomysql.ER_SERVER_SHUTDOWN, gomysql.ER_QUERY_INTERRUPTED, gomysql.ER_TABLE_DEF_CHANGED,
-		gomysql.ER_OPTION_PREVENTS_STATEMENT, gomysql.ER_READ_ONLY_MODE,
-		gomysql.ER_NET_READ_ERROR, gomysql.ER_NET_READ_INTERRUPTED, gomysql.ER_NET_ERROR_ON_WRITE, gomysql.ER_NET_WRITE_INTERRUPTED,
-		mariaDBConnectionKilled, queryTimeout, idleTimeout:
-		return false
-	}
-	return !Contended(err)
-}
-
 // Explain makes a fault of a refusal, with the given cure unless a grant is
 // missing. It leaves other errors as they are.
 func Explain(err error, cure string) error {
