@@ -26,6 +26,8 @@ type Stream interface {
 	// place in the stream writes such a row afterwards.
 	Children(ctx context.Context, of change.Reference, columns []int, limit int) ([]change.Row, error)
 	Write(ctx context.Context, changes []change.Change) error
+	// HasRefusedRows reports whether the target may lack rows of a table, or changes to them, because it refused them.
+	HasRefusedRows(ctx context.Context, table change.TableName) (bool, error)
 	// Doubt has tables repaired: at once or, if only a backfill could make them
 	// wrong, after that.
 	Doubt(ctx context.Context, tables []change.TableName, onlyUnderBackfill bool) error
@@ -90,6 +92,9 @@ func (g Graph) followLink(ctx context.Context, s Stream, link Link, parents []ch
 		if err := doubt(true); err != nil {
 			return err
 		}
+		if err := g.doubtRefused(ctx, s, link.Child.Name, rekeys); err != nil {
+			return err
+		}
 	}
 	var head change.Row
 	for {
@@ -111,6 +116,20 @@ func (g Graph) followLink(ctx context.Context, s Stream, link Link, parents []ch
 			return err
 		}
 	}
+}
+
+// doubtRefused has the rows repaired that a refused child would leave wrong, and that no reject names:
+// those below it, and the child itself under its new key.
+func (g Graph) doubtRefused(ctx context.Context, s Stream, child change.TableName, rekeys bool) error {
+	refused, err := s.HasRefusedRows(ctx, child)
+	if err != nil || !refused {
+		return err
+	}
+	tables := g.Below(child)
+	if rekeys {
+		tables = append(tables, child)
+	}
+	return s.Doubt(ctx, tables, false)
 }
 
 // reference returns the children's side of the parents' changes, unless a partial row image hides it.

@@ -32,6 +32,8 @@ type applier struct {
 	several bool
 	rejects []retl.Reject
 	counted uncommitted
+	// excused counts the changes that the target has refused, and that were left out.
+	excused int
 	// echo says that the transaction being read came from the target. lent are changes to lenders whose borrowers are yet to be asked for.
 	echo bool
 	lent []change.Change
@@ -88,7 +90,7 @@ func (a *applier) applyAll(ctx context.Context) error {
 
 func (a *applier) apply(ctx context.Context, batch []binlog.Event) (err error) {
 	var live []change.Change
-	cascades := cascading{applier: a, doubted: map[doubt]bool{}, refreshed: map[change.TableName]bool{}, evicted: map[eviction]bool{}}
+	cascades := newCascading(a)
 	for _, e := range batch {
 		a.moment = max(a.moment, e.At)
 		if live, err = a.observe(ctx, live, e, cascades); err != nil {

@@ -24,13 +24,38 @@ type cascading struct {
 	refreshed map[change.TableName]bool
 	// evicted are the look-ups that a cache has been given.
 	evicted map[eviction]bool
+	// refusals are the answers of HasRefusedRows.
+	refusals map[refusalCheck]bool
 	// updating says that the cascade began with an update.
 	updating bool
+}
+
+func newCascading(a *applier) cascading {
+	return cascading{
+		applier: a, doubted: map[doubt]bool{}, refreshed: map[change.TableName]bool{},
+		evicted: map[eviction]bool{}, refusals: map[refusalCheck]bool{},
+	}
 }
 
 type doubt struct {
 	table             change.TableName
 	onlyUnderBackfill bool
+}
+
+// refusalCheck is a table, and how many changes the applier had excused when it was looked at.
+type refusalCheck struct {
+	table   change.TableName
+	excused int
+}
+
+func (c cascading) HasRefusedRows(ctx context.Context, table change.TableName) (bool, error) {
+	check := refusalCheck{table, c.excused}
+	if refused, known := c.refusals[check]; known {
+		return refused, nil
+	}
+	refused, err := c.store.HasRefusedRows(ctx, table)
+	c.refusals[check] = refused
+	return refused, err
 }
 
 func (c cascading) Table(name change.TableName) (sink.Mapping, bool) { return c.door.Table(name) }

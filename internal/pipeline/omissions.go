@@ -46,6 +46,7 @@ func (a *applier) excuse(c change.Change, refusal *fault.Fault) error {
 	reject, err := a.judgeHere(refusal)
 	if err == nil {
 		a.rejects = append(a.rejects, retl.RowRejects(reject, c)...)
+		a.excused++
 	}
 	return err
 }

@@ -74,19 +74,26 @@ func (t *tx) refuse(changes []change.Change, refusal error) error {
 // try leaves no trace of changes that the target refuses.
 func (t *tx) try(ctx context.Context, changes []change.Change, by writer) (refusal, err error) {
 	asks, conflicts := slices.Clone(t.asks), t.conflicts
-	t.sql = append(t.sql, "SAVEPOINT try;"...)
+	if err := t.savepoint(ctx); err != nil {
+		return nil, err
+	}
 	if err = by(ctx, changes); err == nil {
 		err = t.send(ctx)
 	}
-	if !mysqlconn.Refused(err) && !errors.Is(err, driver.ErrPktTooLarge) {
+	if !mysqlconn.Refused(err) && !tooLarge(err) {
 		return nil, err
 	}
-	t.asks, t.conflicts, t.sql = asks, conflicts, append(t.sql[:0], "ROLLBACK TO try;"+strictSQL...)
-	if undo := t.send(ctx); undo != nil {
+	t.asks, t.conflicts = asks, conflicts
+	if undo := t.undo(ctx); undo != nil {
 		return nil, errors.Join(err, undo)
 	}
 	return err, nil
 }
+
+const curePacket = "raise max_allowed_packet on the target"
+
+// tooLarge reports whether the driver has kept a packet from the server, which would not take it.
+func tooLarge(err error) bool { return errors.Is(err, driver.ErrPktTooLarge) }
 
 // conflicts reports whether a row met another on a unique key. The overflow is
 // the guard of an upsert.
@@ -105,8 +112,8 @@ func (p *plan) refused(c change.Change, refusal error) error {
 	case conflicts(refusal):
 		refusal = errors.New("another row holds one of its unique values")
 		cure = "drop the unique key of " + p.Into.String() + " that the source does not have, or delete the other row"
-	case errors.Is(refusal, driver.ErrPktTooLarge):
-		refusal, cure = fmt.Errorf("its %d bytes do not fit a statement", row.Size()), "raise max_allowed_packet on the target"
+	case tooLarge(refusal):
+		refusal, cure = fmt.Errorf("its %d bytes do not fit a statement", row.Size()), curePacket
 	case mysqlconn.Denied(refusal):
 		cure = "grant SELECT, INSERT, UPDATE and DELETE on " + p.Into.String()
 	}

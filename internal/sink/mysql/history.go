@@ -93,6 +93,10 @@ func (t *tx) extend(p *plan, lines map[change.Key]*timeline, c change.Change, fr
 		t.ask(p, false, key)
 	case from == live || line.row == nil || !p.same(row, line.row):
 		line.open(row, c.At)
+		// The values that a row takes to its new key may be stale, as after a change that was refused.
+		if c.Rekeys() && !c.After.Whole() {
+			t.ask(p, false, key)
+		}
 	}
 }
 

@@ -2,6 +2,7 @@ package mysql
 
 import (
 	"context"
+	"database/sql"
 	"database/sql/driver"
 	"fmt"
 	"time"
@@ -10,6 +11,7 @@ import (
 	"github.com/jmoiron/sqlx"
 
 	"github.com/freedoor/freedoor/internal/change"
+	"github.com/freedoor/freedoor/internal/fault"
 	"github.com/freedoor/freedoor/internal/mysqlconn"
 	"github.com/freedoor/freedoor/internal/sink"
 	"github.com/freedoor/freedoor/internal/sqlvalue"
@@ -20,7 +22,11 @@ type tx struct {
 	*Sink
 	conn *sqlx.Conn // nil once it has ended
 	// sql is the statements that have yet to be sent.
-	sql       []byte
+	sql []byte
+	// opening is how much of sql leads up to the savepoint of a try, and is no part of what is tried.
+	opening int
+	// tried says that the transaction has had such a savepoint.
+	tried     bool
 	asks      []sink.Ask
 	excuse    sink.Excuse
 	conflicts []conflict
@@ -56,15 +62,42 @@ func (t *tx) send(ctx context.Context) error {
 	if len(t.sql) == 0 {
 		return nil
 	}
-	_, err := t.conn.ExecContext(ctx, t.take())
+	_, err := t.exec(ctx)
 	return err
 }
 
-// take empties the queue.
-func (t *tx) take() string {
-	sql := string(t.sql)
-	t.sql = t.sql[:0]
-	return sql
+// exec empties the queue, and returns the result of its last statement. The driver sends nothing of a
+// packet that is too large. The opening then goes by itself, so that a rollback finds its savepoint.
+func (t *tx) exec(ctx context.Context) (sql.Result, error) {
+	statements, opening := string(t.sql), t.opening
+	t.sql, t.opening = t.sql[:0], 0
+	result, err := t.conn.ExecContext(ctx, statements)
+	if opening == 0 || !tooLarge(err) {
+		return result, err
+	}
+	if _, err := t.conn.ExecContext(ctx, statements[:opening]); err != nil {
+		return nil, err
+	}
+	return t.conn.ExecContext(ctx, statements[opening:])
+}
+
+// savepoint begins what try may have to undo. A queued statement that failed would keep the server from
+// the savepoint, and the rollback would go to an earlier one of the same name. So if there is one, the queue goes first.
+func (t *tx) savepoint(ctx context.Context) error {
+	if t.tried {
+		if err := t.send(ctx); err != nil {
+			return err
+		}
+	}
+	t.sql = append(t.sql, "SAVEPOINT try;"...)
+	t.opening, t.tried = len(t.sql), true
+	return nil
+}
+
+// undo goes back to the savepoint, and drops what has been queued since.
+func (t *tx) undo(ctx context.Context) error {
+	t.sql = append(t.sql[:t.opening], "ROLLBACK TO try;"+strictSQL...)
+	return t.send(ctx)
 }
 
 // insert queues rows in as few statements as fit. A row that would overfill a
@@ -143,6 +176,9 @@ func (t *tx) Rollback() {
 func sorted(err error) error {
 	if mysqlconn.Contended(err) {
 		return fmt.Errorf("%w: %w", sink.ErrContended, err)
+	}
+	if tooLarge(err) && !fault.Is(err) {
+		return fault.New(curePacket, "a statement is too large for the target: %w", err)
 	}
 	return mysqlconn.Explain(err, "run `freedoor doctor`")
 }

@@ -273,7 +273,7 @@ func (t *tx) writeAlone(ctx context.Context, changes []change.Change) error {
 		t.ask(p, true, from, to)
 	}
 	t.sql = append(t.sql, p.updateSQL(from, values)...)
-	result, err := t.conn.ExecContext(ctx, t.take())
+	result, err := t.exec(ctx)
 	if err != nil {
 		return err
 	}
