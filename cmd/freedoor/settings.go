@@ -29,6 +29,8 @@ func (s *settings) bind(cmd *cobra.Command) {
 	f.StringVar(&s.flags.KeyOrder, "key-order", "", "the order of a key's parts in PK_DATA: index (default), or column as in Otter")
 	f.StringVar(&s.flags.DDL, "ddl", "", "what a schema change does to the target: apply (default), stop or ignore")
 	f.StringVar(&s.flags.OnError, "on-error", "", "for a change that cannot be applied: stop (default), or reject and go on")
+	f.StringVar(&s.flags.MaxDeletes, "max-deletes", "", "the most rows that a resync may delete, or unlimited (default 1000)")
+	f.StringVar(&s.flags.TrashRetention, "trash-retention", "", "how long dropped and truncated rows are kept; 0 for none (default 72h)")
 	f.StringArrayVar(&s.flags.Allow, "allow", nil, "losses to accept: rounding, triggers or key_collation; may be repeated")
 	f.StringVar(&s.flags.Start, "start", "", "where a first start begins: file:position, a GTID set or a time (default: now)")
 	f.StringVar(&s.flags.State, "state", "", "the server for freedoor's own tables (default: the target)")
@@ -51,7 +53,7 @@ func (s *settings) load(cmd *cobra.Command) (*config.Config, error) {
 		s.flags.Token = os.Getenv(tokenVariable)
 		return config.FromFlags(s.flags)
 	}
-	for _, name := range []string{"source", "target", "tables", "except", "into", "key-order", "ddl", "on-error", "allow", "start", "state", "listen", "tls-cert", "tls-key", "audit-retention"} {
+	for _, name := range []string{"source", "target", "tables", "except", "into", "key-order", "ddl", "on-error", "max-deletes", "trash-retention", "allow", "start", "state", "listen", "tls-cert", "tls-key", "audit-retention"} {
 		if cmd.Flags().Changed(name) {
 			return nil, fmt.Errorf("--%s cannot be combined with --config: put it in the file", name)
 		}

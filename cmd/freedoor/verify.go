@@ -84,7 +84,7 @@ func recoverCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().StringVar(&how.Source, "source", "", "the source whose position is given up (default: those that are stopped or, if none is, all)")
-	m.bind(cmd, &s, "no limit")
+	m.bind(cmd, &s, "the pipeline's max_deletes, or else no limit")
 	bindPace(cmd, &how.Pace)
 	s.bind(cmd)
 	return cmd

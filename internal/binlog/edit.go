@@ -30,6 +30,13 @@ type Edit struct {
 	Clauses []ddl.Clause
 	// Emptied is a TRUNCATE, and Unlogged says that New may have any rows.
 	Emptied, Unlogged bool
+	// Partitions are those whose rows have left the table.
+	Partitions []string
+	// Rebuilt says that New was the shadow table of an online schema change, and Exchanged that
+	// all the rows of Old have gone into a partition of another table.
+	Rebuilt, Exchanged bool
+	// RenamedTo is the name under which a table that has left lives on. It is zero if the table was dropped.
+	RenamedTo change.TableName
 }
 
 // edits returns what a statement is about to do. Each New has only its name.
@@ -52,9 +59,11 @@ func (h *history) edits(s ddl.Statement) (edits []Edit) {
 		case s.Kind == ddl.Truncate:
 			edits = append(edits, Edit{Old: old, New: named, Emptied: true})
 		case s.Kind == ddl.AlterTable && name == s.Subject():
-			edits = append(edits, Edit{Old: old, New: named, Clauses: s.Clauses(), Unlogged: s.RemovesRows})
+			e := Edit{Old: old, New: named, Clauses: s.Clauses(), Unlogged: s.RemovesRows}
+			e.Emptied, e.Partitions = s.Vacated().All, s.Vacated().Partitions
+			edits = append(edits, e)
 		case s.Kind == ddl.AlterTable: // the other side of a partition
-			edits = append(edits, Edit{Old: old, New: named, Unlogged: true})
+			edits = append(edits, Edit{Old: old, New: named, Unlogged: true, Exchanged: true})
 		case h.tables[name] == nil: // a DROP IF EXISTS must not take a table of the target's own
 		case s.Kind != ddl.CreateTable || s.RemovesRows:
 			edits = append(edits, Edit{Old: old})
@@ -100,6 +109,7 @@ func (h *history) renameEdits(s ddl.Statement) (edits []Edit) {
 		leaves := ends[name] != none && h.ignores(ends[name])
 		if origin != none && h.ignores(origin) { // as an online schema change ends
 			e := Edit{New: named, Clauses: slices.Concat(h.pending[origin], s.Clauses()), Unlogged: true}
+			e.Rebuilt = len(h.pending[origin]) > 0
 			if leaves {
 				e.Old = h.known(name)
 			}
@@ -108,7 +118,11 @@ func (h *history) renameEdits(s ddl.Statement) (edits []Edit) {
 		}
 		// One that makes way for its shadow in a statement of its own is kept for that.
 		if _, retires := route.Retired(ends[name]); leaves && (!retires || origin != none) {
-			edits = append(edits, Edit{Old: h.known(name)})
+			e := Edit{Old: h.known(name)}
+			if ends[name].Schema != change.RetlSchema { // which is how a freedoor that writes here drops a table
+				e.RenamedTo = ends[name]
+			}
+			edits = append(edits, e)
 		}
 		if origin != none {
 			edits = append(edits, Edit{Old: h.known(origin), New: named, Clauses: s.Clauses()})

@@ -49,6 +49,10 @@ type Pipeline struct {
 	// RejectErrors records a change that cannot be applied, and goes on.
 	RejectErrors bool
 	TwoWay       twoway.Channel
+	// MaxDeletes bounds what a resync or a recovery deletes. It is nil unless the user gives it.
+	MaxDeletes *int64
+	// TrashRetention is how long a MySQL target keeps the rows that were removed wholesale. Zero is not at all.
+	TrashRetention time.Duration
 }
 
 // Admits refuses a kind of job that the target is unfit for.

@@ -21,6 +21,8 @@ type Flags struct {
 	Tables, Except []string
 	Into, KeyOrder string
 	DDL, OnError   string
+	MaxDeletes     string
+	TrashRetention string
 	// Allow is losses, separated by commas.
 	Allow []string
 	// Start is file:position, a GTID set or a time.
@@ -33,6 +35,7 @@ func FromFlags(f Flags) (*Config, error) {
 	source, target := Source{Name: "source"}, Target{}
 	rule := route.Rule{Into: strings.TrimSpace(f.Into)}
 	p := Pipeline{Name: "default"}
+	p.TrashRetention = defaultTrashRetention
 	var tables []route.Pattern
 	err := cmp.Or(
 		requireFlag("--source", f.Source, "mysql://user:password@host:3306"),
@@ -49,6 +52,8 @@ func FromFlags(f Flags) (*Config, error) {
 		parseFlag("--key-order", f.KeyOrder, &rule.ColumnOrder, parseKeyOrder),
 		parseFlag("--ddl", f.DDL, &p.DDL, parseDDL),
 		parseFlag("--on-error", f.OnError, &p.RejectErrors, parseOnError),
+		parseFlag("--max-deletes", f.MaxDeletes, &p.MaxDeletes, parseMaxDeletes),
+		parseFlag("--trash-retention", f.TrashRetention, &p.TrashRetention, parseTrashRetention),
 		parseFlag("--allow", strings.Join(f.Allow, ","), &rule.Allow, parseAllowFlag),
 		parseGlobFlag("--tables", f.Tables, &tables),
 		parseGlobFlag("--except", f.Except, &rule.Except),

@@ -35,18 +35,21 @@ func readPipelines(n *node, s servers) ([]Pipeline, error) {
 
 func readPipeline(n *node, s servers) (p Pipeline, err error) {
 	var defaults route.Rule
+	p.TrashRetention = defaultTrashRetention
 	err = n.read(keys{
-		"name":        text(&p.Name, parseName),
-		"from":        texts(&p.From, s.sources.find),
-		"to":          text(&p.To, s.targets.find),
-		"key_order":   text(&defaults.ColumnOrder, parseKeyOrder),
-		"door_delete": text(&p.DoorDeleteAlways, parseDoorDelete),
-		"ddl":         text(&p.DDL, parseDDL),
-		"on_error":    text(&p.RejectErrors, parseOnError),
-		"sync_mode":   text(&defaults.Fields, parseSyncMode),
-		"allow":       nested(&defaults.Allow, readAllow),
-		"two_way":     nested(&p.TwoWay, readTwoWay),
-		"tables":      later,
+		"name":            text(&p.Name, parseName),
+		"from":            texts(&p.From, s.sources.find),
+		"to":              text(&p.To, s.targets.find),
+		"key_order":       text(&defaults.ColumnOrder, parseKeyOrder),
+		"door_delete":     text(&p.DoorDeleteAlways, parseDoorDelete),
+		"ddl":             text(&p.DDL, parseDDL),
+		"on_error":        text(&p.RejectErrors, parseOnError),
+		"sync_mode":       text(&defaults.Fields, parseSyncMode),
+		"allow":           nested(&defaults.Allow, readAllow),
+		"two_way":         nested(&p.TwoWay, readTwoWay),
+		"max_deletes":     text(&p.MaxDeletes, parseMaxDeletes),
+		"trash_retention": text(&p.TrashRetention, parseTrashRetention),
+		"tables":          later,
 	}, "name", "from", "to", "tables")
 	if err != nil {
 		return p, err

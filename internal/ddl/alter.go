@@ -30,6 +30,7 @@ type alteration struct {
 	mayCopy     bool // it does more than rename the table
 	addsHidden  bool
 	removesRows bool
+	vacated     Vacated
 	// partner is the other table of EXCHANGE PARTITION and MariaDB's CONVERT.
 	partner     change.TableName
 	partnerFate partnerFate
@@ -81,6 +82,7 @@ func (p *parser) alterTable() Statement {
 // finalClause reads a clause that can only be the last, if one comes next.
 // These may hold commas.
 func (p *parser) finalClause(a *alteration) bool {
+	a.vacated = vacatedPartitions(*p)
 	switch {
 	case p.at("ADD PARTITION", "COALESCE PARTITION", "REORGANIZE PARTITION"):
 		p.partitioning(a)

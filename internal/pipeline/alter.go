@@ -102,7 +102,8 @@ func (s *session) routeEdits(edits []binlog.Edit) (routed []sink.Edit, err error
 		if e.New != nil && len(e.New.Columns) == 0 { // the stream stops at its next row
 			continue
 		}
-		to := sink.Edit{Clauses: e.Clauses, Emptied: e.Emptied, Unlogged: e.Unlogged}
+		to := sink.Edit{Clauses: e.Clauses, Emptied: e.Emptied, Unlogged: e.Unlogged, Partitions: e.Partitions}
+		to.Removes = removal(e)
 		var errs [3]error
 		to.Old, errs[0] = s.route(e.Old)
 		to.New, errs[1] = s.route(e.New)

@@ -19,15 +19,26 @@ func (s *session) resync(ctx context.Context, resync job.Resync, d sink.Doubt) e
 	if err := s.lamentCache(ctx, resync.Cause, d); err != nil {
 		return err
 	}
-	var maxDeletes int64
-	// Home may have rows that were never copied to the other side.
-	if resync.Into = d.Into.String(); d.Extra && !s.pipeline.TwoWay.ToHome {
-		maxDeletes = job.AnyDeletes
-	}
+	resync.Into = d.Into.String()
 	if d.Merges && !d.AllShards && (!d.SharesKeys() || !d.Extra) {
 		resync.Shard = d.Shard
 	}
-	return s.store.Resync(ctx, resync, maxDeletes)
+	return s.store.Resync(ctx, resync, s.deleteLimit(d))
+}
+
+// deleteLimit returns how many rows a resync may delete. The target may keep rows that
+// the source never had, or lost on purpose, and a resync cannot tell those from its cause's.
+func (s *session) deleteLimit(d sink.Doubt) int64 {
+	switch {
+	case !d.Extra || s.pipeline.TwoWay.ToHome:
+		return 0
+	case !d.Emptied:
+		return s.pipeline.DeleteLimit(job.DefaultMaxDeletes)
+	case d.SharesKeys(): // any row that no other shard has can be this one's
+		return s.pipeline.DeleteLimit(job.AnyDeletes)
+	default:
+		return job.AnyDeletes
+	}
 }
 
 // lament records what no repair can mend. It tells of a table's cascades once.

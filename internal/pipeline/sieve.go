@@ -61,7 +61,7 @@ func (a *applier) doubtEmptied(ctx context.Context, edits []binlog.Edit) error {
 			continue
 		}
 		if m, routed := a.door.Table(e.New.Name); routed {
-			if err := a.resync(ctx, job.Resync{Cause: "a TRUNCATE in a two-way pair"}, sink.Doubt{Mapping: m, Extra: true}); err != nil {
+			if err := a.resync(ctx, job.Resync{Cause: "a TRUNCATE in a two-way pair"}, sink.Doubt{Mapping: m, Extra: true, Emptied: true}); err != nil {
 				return err
 			}
 		}

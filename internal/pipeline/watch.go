@@ -94,12 +94,9 @@ func (s *session) checkRestored(ctx context.Context, saved *change.Checkpoint) e
 	recorded, err := s.store.Serial(ctx)
 	if known := max(recorded, s.serial.Load()); err == nil && found.Serial < known {
 		message, maxDeletes := fmt.Sprintf("the target has lost the last %d of its %d commits, as if restored from a backup; changes are replayed from its own position, and every table is repaired",
-			known-found.Serial, known), job.AnyDeletes
+			known-found.Serial, known), s.pipeline.DeleteLimit(job.DefaultMaxDeletes)
 		if saved == nil { // it may be another server, whose rows were never ours
 			message, maxDeletes = "the target has no position, though it had one; this is a first start, and every table is repaired, but no row is deleted", 0
-		}
-		if s.pipeline.TwoWay.ToHome { // it may have rows that were never copied to the other side
-			maxDeletes = 0
 		}
 		s.log.Warn(message)
 		err = errors.Join(s.store.Enqueue(ctx, nil, []retl.Reject{{Reason: retl.TargetRestored, Message: message}}),

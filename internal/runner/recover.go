@@ -15,17 +15,14 @@ import (
 type Recovery struct {
 	Source string `json:"source,omitempty" doc:"The source whose position is given up. By default those that are stopped or, if none is, all."`
 	job.Pace
-	MaxDeletes *int64 `json:"max_deletes,omitempty" doc:"If more rows than this are extra, none is deleted. By default there is no limit, but toward the home of a two-way pair it is 0."`
+	MaxDeletes *int64 `json:"max_deletes,omitempty" doc:"If more rows than this are extra, none is deleted. By default the pipeline's max_deletes, or else no limit. Toward the home of a two-way pair it is 0."`
 }
 
 // Recover makes the job that moves a pipeline's streams to the present, and then
 // repairs all its tables. The job is stored first and does the moving itself, so
 // no crash can leave a gap that nothing repairs. A target that takes messages gets a backfill.
 func (r *Runner) Recover(ctx context.Context, p *pipeline.Pipeline, how Recovery, key string) (job.Job, error) {
-	maxDeletes := job.AnyDeletes
-	if p.TwoWay.ToHome { // it may have rows that were never copied to the other side
-		maxDeletes = 0
-	}
+	maxDeletes := p.DeleteLimit(job.AnyDeletes) // the gap can have removed any row
 	order := state.Order{Kind: job.Verification, Key: key, Request: job.Request{
 		Selection: job.Selection{Pipeline: p.Name, Tables: []string{"*.*"}}, Pace: how.Pace,
 		Repair: true, Mending: job.Mending{MaxDeletes: cmp.Or(how.MaxDeletes, &maxDeletes)},

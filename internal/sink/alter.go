@@ -37,6 +37,28 @@ type Edit struct {
 	Like *Mapping
 	// Emptied is a TRUNCATE, and Unlogged says that New may have any rows.
 	Emptied, Unlogged bool
+	// Removes is what an Unlogged edit can have removed.
+	Removes Removal
+	// Partitions are those whose rows have left the source's table.
+	Partitions []string
+	// Stays says that the source still has the table that has left, so the target keeps its rows.
+	Stays bool
+}
+
+// Removal is which of a table's rows an edit can have removed.
+type Removal uint8
+
+// The removals.
+const (
+	SomeRows Removal = iota // nobody knows which
+	NoRows
+	AllRows
+)
+
+// Doubt is that of the new table. rekeyed says that the rows' keys may have changed.
+func (e Edit) Doubt(rekeyed bool) Doubt {
+	emptied := e.Emptied || e.Removes == AllRows
+	return Doubt{Mapping: *e.New, Emptied: emptied, Extra: emptied || rekeyed || e.Unlogged && e.Removes != NoRows}
 }
 
 // Referee decides what a sink may not decide about an alteration.
@@ -52,8 +74,10 @@ type Referee interface {
 // Doubt is a source table whose rows on the target need a repair.
 type Doubt struct {
 	Mapping
-	// Extra says that some may be gone from the source.
+	// Extra says that some may be gone from the source. The repair deletes them up to max_deletes.
 	Extra bool
+	// Emptied says, with Extra, that the cause removed all that the source table had, however many that were.
+	Emptied bool
 	// AllShards says that those of its siblings may need one too.
 	AllShards bool
 	// Evicted says that a cache has no stale key for a row that still exists, or soon will not.

@@ -18,11 +18,15 @@ const sweepKeys = 2000
 // that no repair could: of a table that is gone, or under a key of another form.
 func (s *Sink) Alter(ctx context.Context, a sink.Alteration, r sink.Referee) error {
 	var doubts []sink.Doubt
-	var departed []sink.Mapping
+	var departed, abandoned []sink.Mapping
 	for _, e := range a.Edits {
+		if e.Stays {
+			abandoned = append(abandoned, *e.Old)
+			continue
+		}
 		stays := e.Old != nil && succeeds(e.New, *e.Old)
 		if e.Old != nil && !stays {
-			doubts = append(doubts, sink.Doubt{Mapping: *e.Old, Extra: true})
+			doubts = append(doubts, sink.Doubt{Mapping: *e.Old, Extra: true, Emptied: true})
 			// A table that is swapped for another keeps its documents until they are repaired.
 			if !slices.ContainsFunc(a.Edits, func(other sink.Edit) bool { return succeeds(other.New, *e.Old) }) {
 				departed = append(departed, *e.Old)
@@ -31,7 +35,11 @@ func (s *Sink) Alter(ctx context.Context, a sink.Alteration, r sink.Referee) err
 		switch {
 		case e.New == nil || len(e.New.Source.Key) == 0:
 		case e.Emptied || e.Unlogged || e.Old != nil && !stays:
-			doubts = append(doubts, sink.Doubt{Mapping: *e.New, Extra: true})
+			rekeyed := true
+			if stays {
+				_, rekeyed = rewrites(e, false)
+			}
+			doubts = append(doubts, e.Doubt(rekeyed))
 		case stays:
 			if values, keys := rewrites(e, a.Lax); values || keys {
 				doubts = append(doubts, sink.Doubt{Mapping: *e.New, Extra: keys})
@@ -42,7 +50,7 @@ func (s *Sink) Alter(ctx context.Context, a sink.Alteration, r sink.Referee) err
 		return err
 	}
 	known := s.plans.All()
-	s.plans.Forget(departed)
+	s.plans.Forget(slices.Concat(departed, abandoned))
 	for _, p := range known {
 		left := slices.ContainsFunc(departed, func(m sink.Mapping) bool { return m.Shard == p.Shard && m.Into == p.Into })
 		// One that was refused has written nothing, and its collection may be another's. An archive has rows that the source cannot give back.

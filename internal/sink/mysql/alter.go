@@ -46,7 +46,10 @@ func (s *Sink) Alter(ctx context.Context, a sink.Alteration, referee sink.Refere
 	if p.siblings, err = s.siblings(ctx, edited); err != nil {
 		return err
 	}
-	for _, e := range a.Edits {
+	for i, e := range a.Edits {
+		if err := s.matchPartitions(ctx, &a.Edits[i]); err != nil {
+			return err
+		}
 		if renumbered, err := s.renumbers(ctx, e); err != nil {
 			return err
 		} else if renumbered {
@@ -110,13 +113,18 @@ func (p *planner) doubt(m *sink.Mapping, extra bool) {
 	p.doubts = append(p.doubts, sink.Doubt{Mapping: *m, Extra: extra})
 }
 
+// doubtEmptied leaves it to a repair to remove all of a source table's rows.
+func (p *planner) doubtEmptied(m *sink.Mapping) {
+	p.doubts = append(p.doubts, sink.Doubt{Mapping: *m, Extra: true, Emptied: true})
+}
+
 // plan frees names before it gives them out again, as one RENAME may do both.
 func (p *planner) plan(edits []sink.Edit) {
 	edits = slices.Clone(edits)
 	var moves []sink.Edit
 	for i, e := range edits {
 		switch {
-		case e.Old == nil || e.New != nil && e.Old.Shard == e.New.Shard:
+		case e.Old == nil || e.Stays || e.New != nil && e.Old.Shard == e.New.Shard:
 		case e.New == nil:
 			p.leave(e.Old)
 		case e.Old.Merges || e.New.Merges:
@@ -151,11 +159,11 @@ func (p *planner) empty(m *sink.Mapping) {
 	case m.Mode == route.History && (m.ShardColumn != "" || len(p.siblings[m.Into]) == 0):
 		p.add(m, essential, "%s WHERE %s AND %s", closeSQL(p.targets[m.Into], momentSQL(p.at)), currentSQL, cmp.Or(ShardFilter(*m), "TRUE"))
 	case m.Mode != route.Mirror:
-		p.doubt(m, true)
+		p.doubtEmptied(m)
 	case m.ShardColumn != "":
 		p.add(m, essential, "DELETE FROM %s WHERE %s", m.Into.Quoted(), ShardFilter(*m))
 	case len(p.siblings[m.Into]) > 0:
-		p.doubt(m, true)
+		p.doubtEmptied(m)
 	default:
 		p.add(m, essential, "TRUNCATE TABLE %s", m.Into.Quoted())
 	}
@@ -198,7 +206,9 @@ func (p *planner) edit(e sink.Edit) {
 	default:
 		r := reshaper{planner: p, Edit: e, target: target, others: p.siblings[e.New.Into]}
 		if r.reshape(); e.Unlogged || r.differs && !created {
-			p.doubts = append(p.doubts, sink.Doubt{Mapping: *e.New, Extra: e.Unlogged || r.rekeyed, AllShards: r.othersDiffer})
+			doubt := e.Doubt(r.rekeyed)
+			doubt.AllShards = r.othersDiffer
+			p.doubts = append(p.doubts, doubt)
 		}
 	}
 }

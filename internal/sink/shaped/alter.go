@@ -92,7 +92,7 @@ func (s side) exposure(clauses []ddl.Clause) error {
 func pair(e sink.Edit, before, after side) (edits []sink.Edit) {
 	alike := slices.EqualFunc(before.outputs, after.outputs, func(a, b sink.Mapping) bool { return reflect.DeepEqual(a.Treatment, b.Treatment) })
 	for i := 0; i < len(before.outputs) && !alike; i++ {
-		edits = append(edits, sink.Edit{Old: &before.outputs[i]})
+		edits = append(edits, sink.Edit{Old: &before.outputs[i], Stays: e.Stays})
 	}
 	// Expressions may give other results for columns that have changed.
 	outdated := e.Old != nil && after.evaluates && !e.Emptied && (before.refusal != nil || slices.ContainsFunc(e.Clauses, func(c ddl.Clause) bool {
@@ -100,6 +100,9 @@ func pair(e sink.Edit, before, after side) (edits []sink.Edit) {
 	}))
 	for i := range after.outputs {
 		edit := sink.Edit{New: &after.outputs[i], Emptied: e.Emptied, Unlogged: e.Unlogged || outdated || e.Old != nil && !alike}
+		if e.Removes != sink.NoRows || !outdated { // a filter may now leave rows out
+			edit.Removes = e.Removes
+		}
 		if alike {
 			edit.Old, edit.Clauses = &before.outputs[i], columnClauses(e.Clauses, before.outputs[i].Derivation, after.outputs[i].Derivation)
 			edit.Unlogged = edit.Unlogged || edit.New.Mode == route.Audit && givesValues(edit.Clauses, edit.New.Source)
@@ -163,6 +166,7 @@ func (r referee) Approve(ctx context.Context, statements []string, doubts []sink
 		d.Mapping = r.known[d.InSource()]
 		if i := slices.IndexFunc(own, func(other sink.Doubt) bool { return other.Source == d.Source }); i >= 0 {
 			own[i].Extra, own[i].AllShards = cmp.Or(own[i].Extra, d.Extra), cmp.Or(own[i].AllShards, d.AllShards)
+			own[i].Emptied = own[i].Emptied || d.Emptied
 		} else {
 			own = append(own, d)
 		}
