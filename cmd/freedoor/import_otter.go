@@ -1,24 +1,38 @@
 package main
 
 import (
+	"errors"
+	"os"
+
 	"github.com/spf13/cobra"
 
 	"github.com/freedoor/freedoor/internal/fromotter"
 )
 
+const managerVariable = "FREEDOOR_OTTER_MANAGER"
+
 func importOtterCommand() *cobra.Command {
 	var options fromotter.Options
 	var to importOutput
 	cmd := &cobra.Command{
-		Use:   "otter URL",
+		Use:   "otter [URL]",
 		Short: "Turn an Otter manager's database and saved positions into a freedoor.yaml, and list what is not carried over",
 		Long: "URL is the MySQL server of the manager's database, and may end in its name if that is not otter. It is only read.\n" +
+			"Give it as $" + managerVariable + " to keep its password off the command line.\n" +
 			"Cursors are read from ZooKeeper. To place one exactly, the source is asked for one binlog event, with Otter's account.",
-		Example: "  freedoor import otter mysql://reader:password@manager-db:3306/otter\n" +
-			"  freedoor import otter mysql://reader:password@manager-db --channel orders --offline -o -",
-		Args: cobra.ExactArgs(1),
+		Example: "  export " + managerVariable + "=mysql://reader:password@manager-db:3306/otter\n" +
+			"  freedoor import otter\n" +
+			"  freedoor import otter --channel orders --offline -o -",
+		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			result, err := fromotter.Import(cmd.Context(), args[0], options)
+			url := os.Getenv(managerVariable)
+			if len(args) == 1 {
+				url = args[0]
+			}
+			if url == "" {
+				return errors.New("the manager's database is not named: set " + managerVariable + " to its URL")
+			}
+			result, err := fromotter.Import(cmd.Context(), url, options)
 			if err != nil {
 				return err
 			}

@@ -19,6 +19,7 @@ import (
 const exitDifferences, exitError = 1, 2
 
 func main() {
+	hidePasswords()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 	if err := rootCommand().ExecuteContext(ctx); err != nil {

@@ -32,7 +32,8 @@ func runCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "run",
 		Short: "Follow the sources, serve the free door, and answer the REST API",
-		Example: "  freedoor run --source mysql://sync:secret@db:3306 --target mysql://sync:secret@copy:3306 --tables 'shop.*'\n" +
+		Example: "  export FREEDOOR_SOURCE=mysql://sync:secret@db:3306 FREEDOOR_TARGET=mysql://sync:secret@copy:3306\n" +
+			"  freedoor run --tables 'shop.*'\n" +
 			"  freedoor run -c freedoor.yaml",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			// From the first moment, since it would otherwise end the process.

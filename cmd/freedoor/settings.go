@@ -21,8 +21,8 @@ type settings struct {
 func (s *settings) bind(cmd *cobra.Command) {
 	f := cmd.Flags()
 	f.SortFlags = false
-	f.StringVar(&s.flags.Source, "source", "", "the server to follow, as mysql://user:password@host:3306")
-	f.StringVar(&s.flags.Target, "target", "", "the server to write to")
+	f.StringVar(&s.flags.Source, "source", "", "the server to follow, as mysql://user:password@host:3306, or $FREEDOOR_SOURCE")
+	f.StringVar(&s.flags.Target, "target", "", "the server to write to, or $FREEDOOR_TARGET")
 	f.StringArrayVar(&s.flags.Tables, "tables", nil, "the tables to copy, such as 'shop.*'; may be repeated")
 	f.StringArrayVar(&s.flags.Except, "except", nil, "tables to leave out; may be repeated")
 	f.StringVar(&s.flags.Into, "into", "", "the target's name for a table, such as 'copy.{table}' (default: the same)")
@@ -33,7 +33,7 @@ func (s *settings) bind(cmd *cobra.Command) {
 	f.StringVar(&s.flags.TrashRetention, "trash-retention", "", "how long dropped and truncated rows are kept; 0 for none (default 72h)")
 	f.StringArrayVar(&s.flags.Allow, "allow", nil, "losses to accept: rounding, triggers or key_collation; may be repeated")
 	f.StringVar(&s.flags.Start, "start", "", "where a first start begins: file:position, a GTID set or a time (default: now)")
-	f.StringVar(&s.flags.State, "state", "", "the server for freedoor's own tables (default: the target)")
+	f.StringVar(&s.flags.State, "state", "", "the server for freedoor's own tables, or $FREEDOOR_STATE (default: the target)")
 	f.StringVar(&s.flags.Listen, "listen", "", "the address of the REST API (default "+config.DefaultListen+")")
 	f.StringVar(&s.flags.TLSCert, "tls-cert", "", "the PEM file of a certificate, to serve the API and the console over HTTPS")
 	f.StringVar(&s.flags.TLSKey, "tls-key", "", "the PEM file of that certificate's key")

@@ -37,13 +37,16 @@ func FromFlags(f Flags) (*Config, error) {
 	p := Pipeline{Name: "default"}
 	p.TrashRetention = defaultTrashRetention
 	var tables []route.Pattern
+	sourceURL := findURL("--source", f.Source, "FREEDOOR_SOURCE")
+	targetURL := findURL("--target", f.Target, "FREEDOOR_TARGET")
+	stateURL := findURL("--state", f.State, "FREEDOOR_STATE")
 	err := cmp.Or(
-		requireFlag("--source", f.Source, "mysql://user:password@host:3306"),
-		requireFlag("--target", f.Target, "mysql://user:password@host:3306"),
+		sourceURL.require(),
+		targetURL.require(),
 		requireFlag("--tables", strings.Join(f.Tables, ""), "'shop.*'"),
-		parseFlag("--source", f.Source, &source.Endpoint, endpoint.Parse),
-		parseFlag("--target", f.Target, &target, parseTarget),
-		parseFlag("--state", f.State, &c.State, endpoint.Parse),
+		parseFlag(sourceURL.origin, sourceURL.text, &source.Endpoint, endpoint.Parse),
+		parseFlag(targetURL.origin, targetURL.text, &target, parseTarget),
+		parseFlag(stateURL.origin, stateURL.text, &c.State, endpoint.Parse),
 		parseFlag("--listen", f.Listen, &c.Listen, parseListen),
 		parseFlag("--tls-cert", f.TLSCert, &c.TLS.Cert, nonEmpty),
 		parseFlag("--tls-key", f.TLSKey, &c.TLS.Key, nonEmpty),
@@ -62,10 +65,10 @@ func FromFlags(f Flags) (*Config, error) {
 		return nil, err
 	}
 	if err := target.check(); err != nil {
-		return nil, fmt.Errorf("--target: %w", err)
+		return nil, fmt.Errorf("%s: %w", targetURL.origin, err)
 	}
 	if target.Name = "target"; target.Kind != ToMySQL && c.State.Addr == "" {
-		return nil, errors.New("--state is missing; the target is no MySQL server, so add --state with the URL of one for freedoor's own tables, which may be the source")
+		return nil, errors.New("--state is missing; the target is no MySQL server, so set FREEDOOR_STATE or --state to the URL of one for freedoor's own tables, which may be the source")
 	}
 	if err := c.settleToken(); err != nil {
 		return nil, fmt.Errorf("--listen: %w", err)
