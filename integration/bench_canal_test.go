@@ -122,7 +122,7 @@ func (l backlog) send(target string, peer *canalSetup, args ...string) (end func
 	if peer == nil {
 		ours := newService(l.b)
 		ours.withFile(fmt.Sprintf("listen: %s\nstate: %q\nsources: {a: {url: %[2]q, start: {file: %s, position: %s}}}\ntargets: {t: %q}\npipelines: [{name: %s, from: a, to: t, tables: [{regex: '%s'}]}]\n",
-			ours.address, l.source.URL(), l.file, l.offset, target, rand.Text(), streamedTables)).launch()
+			ours.address, l.source.URL()+"?tls=false", l.file, l.offset, target, rand.Text(), streamedTables)).launch()
 		return func() sample { defer ours.stop(); return usage(l.b, ours.process.Process.Pid) }
 	}
 	java := testserver.StartJava(l.b, l.classpath, slices.Concat(peer.jvm, l.login, []string{"-Dfile=" + l.file, "-Doffset=" + l.offset, "Peer"}, args)...)

@@ -32,8 +32,9 @@ type rig struct {
 	roundTrip time.Duration
 }
 
+// benchServer offers no TLS, which some of the tools would use by default and others not.
 func benchServer(b *testing.B) *server {
-	return ownServer(b, testserver.Options{Version: "8.4", Args: []string{"--innodb-buffer-pool-size=1G"}})
+	return ownServer(b, testserver.Options{Version: "8.4", Args: []string{"--innodb-buffer-pool-size=1G", "--tls-version="}})
 }
 
 func (s *server) close() {

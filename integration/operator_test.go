@@ -164,11 +164,17 @@ func TestTLSCoversEveryConnection(t *testing.T) {
 		return s.withFile(fmt.Sprintf("listen: %s\nsources: {a: {url: %q%s}}\ntargets: {t: {url: %q}}\npipelines: [{name: p, from: [a], to: t, tables: [shop.*]}]",
 			s.address, url, tls, target.URL()))
 	}
-	with("").refusesToRun("requires TLS")
+	withURLs(t, url+"?tls=false", target.URL(), "--tables", "shop.*").refusesToRun("requires TLS")
 	with(fmt.Sprintf(", tls: {ca: %q}", ca)).refusesToRun("certificate", "Cure: ")
 	with(fmt.Sprintf(", tls: {ca: %q, verify: ca}", ca)).start()
 	source.exec("INSERT INTO shop.t VALUES (2, 2)")
 	source.ask("shop.t", "I", "1")
+	s.wait()
+	expectEqual(t, source, target, "shop.t")
+	s.stop()
+
+	with("").start()
+	source.exec("INSERT INTO shop.t VALUES (3, 3)")
 	s.wait()
 	expectEqual(t, source, target, "shop.t")
 }

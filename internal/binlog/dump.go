@@ -1,12 +1,11 @@
 package binlog
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"log/slog"
 	"math"
 	"math/rand/v2"
-	"net"
 	"time"
 
 	"github.com/go-mysql-org/go-mysql/client"
@@ -14,6 +13,7 @@ import (
 	"github.com/go-mysql-org/go-mysql/replication"
 
 	"github.com/freedoor/freedoor/internal/change"
+	"github.com/freedoor/freedoor/internal/fault"
 )
 
 // An idle server sends a heartbeat, so a silence means that the network is lost.
@@ -27,12 +27,17 @@ const (
 // server down and costs no memory.
 func (s *Source) dump(ctx context.Context, from change.Position, handle func(raw []byte) error) error {
 	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	conn, encryption, err := s.dial(ctx)
+	if err != nil {
+		return cmp.Or(ctx.Err(), s.explain(err, from))
+	}
 	events := &rawHandler{handle: handle}
 	syncer := replication.NewBinlogSyncer(replication.BinlogSyncerConfig{
 		// Random, so that it meets neither a replica's id nor another stream's.
 		ServerID: 1<<30 + rand.Uint32N(1<<30),
 		Flavor:   s.flavor(), Host: s.endpoint.Addr, User: s.endpoint.User, Password: s.endpoint.Password.Reveal(),
-		TLSConfig: s.endpoint.TLS, Dialer: s.dialOnce(ctx),
+		TLSConfig: encryption, Dialer: handOnce(conn),
 		HeartbeatPeriod: heartbeatPeriod, DisableRetrySync: true,
 		RawModeEnabled: true, VerifyChecksum: true, DiscardGTIDSet: true, EventCacheCount: 1,
 		SynchronousEventHandler: events,
@@ -81,39 +86,6 @@ func (s *Source) start(syncer *replication.BinlogSyncer, from change.Position) (
 	return syncer.StartSync(mysql.Position{Name: from.File, Pos: uint32(from.Offset)})
 }
 
-// dialOnce gives go-mysql one connection, which ends with ctx. On Close it would
-// dial again and KILL its old connection id, which after a restart of the server
-// may belong to somebody else.
-func (s *Source) dialOnce(ctx context.Context) client.Dialer {
-	dialled := false
-	return func(dialCtx context.Context, _, _ string) (net.Conn, error) {
-		if dialled {
-			return nil, errors.New("the binlog connection is closed")
-		}
-		dialled = true
-		dialCtx, cancel := context.WithCancel(dialCtx)
-		defer cancel()
-		defer context.AfterFunc(ctx, cancel)()
-		conn, err := new(net.Dialer).DialContext(dialCtx, s.endpoint.Network, s.endpoint.Addr)
-		if err != nil {
-			return nil, err
-		}
-		context.AfterFunc(ctx, func() { _ = conn.Close() })
-		return impatient{conn}, nil
-	}
-}
-
-// impatient is a connection that bears no silence beyond the limit. go-mysql's own
-// timeout reads the clock six times for each event, though most come from its buffer.
-type impatient struct{ net.Conn }
-
-func (c impatient) Read(p []byte) (int, error) {
-	if err := c.SetReadDeadline(time.Now().Add(silenceLimit)); err != nil {
-		return 0, err
-	}
-	return c.Conn.Read(p)
-}
-
 // rawHandler keeps the handler's error, which go-mysql would wrap and relay.
 type rawHandler struct {
 	handle func(raw []byte) error
@@ -121,6 +93,7 @@ type rawHandler struct {
 }
 
 func (h *rawHandler) HandleEvent(e *replication.BinlogEvent) error {
-	h.err = h.handle(e.RawData)
+	// go-mysql would recover a panic too, but as an error that looks passing.
+	h.err = fault.Catch(func() error { return h.handle(e.RawData) })
 	return h.err
 }

@@ -17,9 +17,12 @@ type Endpoint struct {
 	Network  string
 	User     string
 	Password Secret
-	// TLS is nil for a connection in the clear. Copies of an Endpoint share it,
+	// TLS is nil unless encryption is demanded. Copies of an Endpoint share it,
 	// so clone it before changing it.
 	TLS *tls.Config
+	// Plaintext keeps a MySQL connection from using the TLS that its server offers.
+	// It means nothing where TLS is set.
+	Plaintext bool
 }
 
 // String returns user@addr.

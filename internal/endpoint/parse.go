@@ -87,7 +87,7 @@ func complete(e Endpoint, parameters string) (Endpoint, error) {
 		err = errors.New("the socket's path is missing; write user:password@unix(/run/mysqld/mysqld.sock)/")
 	}
 	if err == nil {
-		err = e.applyParameters(parameters, ignoredParameters)
+		err = e.applyParameters(parameters, true)
 	}
 	if err != nil {
 		return Endpoint{}, err
@@ -111,23 +111,28 @@ func hostAndPort(addr, defaultPort string) (string, error) {
 	return net.JoinHostPort(host, strconv.FormatUint(number, 10)), nil
 }
 
-func (e *Endpoint) applyParameters(parameters string, ignored []string) error {
+func (e *Endpoint) applyParameters(parameters string, isMySQL bool) error {
 	for i, parameter := range strings.Split(strings.ToLower(parameters), "&") {
 		name, value, _ := strings.Cut(parameter, "=")
-		if parameter == "" || slices.Contains(ignored, name) {
+		if parameter == "" || isMySQL && slices.Contains(ignoredParameters, name) {
 			continue
 		}
 		if name != "tls" {
 			return fmt.Errorf("parameter %d after the ? is not supported; remove it, and ask for encryption with tls=true or tls=skip-verify", i+1)
 		}
 		var err error
+		e.TLS, e.Plaintext = nil, false
 		switch value {
 		case "true", "1":
 			e.TLS, err = TLSFiles{}.Config(e.Host())
 		case "skip-verify":
 			e.TLS, err = TLSFiles{Verify: VerifyNone}.Config(e.Host())
 		case "false", "0":
-			e.TLS = nil
+			e.Plaintext = isMySQL
+		case "preferred":
+			if !isMySQL {
+				err = errors.New("only a MySQL server says whether it has TLS; write tls=true, tls=skip-verify or tls=false")
+			}
 		default:
 			err = errors.New("the parameter tls has an unknown value; write tls=true, tls=skip-verify or tls=false")
 		}

@@ -29,10 +29,12 @@ func TestParse(t *testing.T) {
 
 func TestParseTLSParameter(t *testing.T) {
 	for _, prefix := range []string{"mysql://u:p@db?", "u:p@tcp(db)/?timeout=5s&"} {
-		for value, want := range map[string]string{"true": "verify db", "TRUE": "verify db", "skip-verify": "skip", "false": "off"} {
+		for value, want := range map[string]string{"true": "verify db", "TRUE": "verify db", "skip-verify": "skip", "false": "off", "preferred": "if offered"} {
 			e, err := Parse(prefix + "tls=" + value)
-			got := "off"
-			if e.TLS != nil && e.TLS.InsecureSkipVerify {
+			got := "if offered"
+			if e.Plaintext {
+				got = "off"
+			} else if e.TLS != nil && e.TLS.InsecureSkipVerify {
 				got = "skip"
 			} else if e.TLS != nil {
 				got = "verify " + e.TLS.ServerName

@@ -40,7 +40,7 @@ func ParseService(text, defaultPort string) (e Endpoint, path string, err error)
 	if path, err = url.PathUnescape(strings.TrimSuffix(path, "/")); err != nil {
 		return Endpoint{}, "", errors.New("the URL's path has a % that starts no escape; write a percent sign as %25")
 	}
-	if err := e.applyParameters(parameters, nil); err != nil {
+	if err := e.applyParameters(parameters, false); err != nil {
 		return Endpoint{}, "", err
 	}
 	return e, path, nil

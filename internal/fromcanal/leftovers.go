@@ -29,7 +29,7 @@ var leftovers = []leftover{
 	{keys(`canal.metrics.pull.port`), importing.Dropped, "freedoor serves /metrics on its listen address, under names of its own", "point Prometheus there, and use the dashboard and rules in deploy"},
 	{keys(`canal.instance.(master|standby).(trust|client)CertificateKeyStoreUrl kafka.ssl.(trust|key)store.(location|certificates|certificate.chain|key)`),
 		importing.Dropped, "freedoor reads no key store of Java's", "export it to PEM files, and name them under tls: the authorities as ca, a client's certificate as cert and key"},
-	{keys(`canal.instance.(master|standby).tlsVersions`), importing.Dropped, "freedoor speaks TLS 1.2 and 1.3, and no other", "check that the server has one of the two"},
+	{keys(`canal.instance.(master|standby).tlsVersions`), importing.Dropped, "where encryption is demanded, freedoor speaks TLS 1.2 and 1.3, and no other", "check that the server has one of the two"},
 	{keys(`canal.instance.standby.sslMode`), importing.Dropped, "freedoor reaches a standby with the TLS settings of its source", "set both servers up alike"},
 	{keys(`kafka.interceptor.classes`), importing.Wider, "freedoor runs no Java, so whatever these classes take out of a message stays in", "check what they do"},
 	{keys(`canal.(id|socketChannel|withoutNetty|conf.dir|auto.scan.interval) canal.(admin|file|zookeeper).\S+

@@ -102,12 +102,14 @@ func TestKeysKeepTheirPartitions(t *testing.T) {
 }
 
 func TestASourceIsEncryptedAsInCanal(t *testing.T) {
-	for mode, want := range map[string]string{"DISABLED": "clear", "PREFERRED": "any", "REQUIRED": "any", "VERIFY_CA": "db.test", "VERIFY_IDENTITY": "db.test"} {
+	for mode, want := range map[string]string{"DISABLED": "clear", "PREFERRED": "if offered", "REQUIRED": "any", "VERIFY_CA": "db.test", "VERIFY_IDENTITY": "db.test"} {
 		c, _ := shop("", "canal.instance.master.sslMode="+mode).load(t)
 		got := "any"
 		switch tls := c.Pipelines[0].From[0].Endpoint.TLS; {
-		case tls == nil:
+		case c.Pipelines[0].From[0].Endpoint.Plaintext:
 			got = "clear"
+		case tls == nil:
+			got = "if offered"
 		case !tls.InsecureSkipVerify:
 			got = tls.ServerName
 		}

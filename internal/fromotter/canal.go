@@ -148,7 +148,7 @@ func (im *importer) addSources(ctx context.Context, ch *channel, p otterPipeline
 	for i, u := range c.servers {
 		parameters, known := im.report.Encrypt(c.name("sslMode"), mode, &u.primary)
 		if !known {
-			c.note(importing.Altered, "sslMode", "its value is unknown, so the source is reached in the clear", "give the source tls if it is to be encrypted")
+			c.note(importing.Altered, "sslMode", "its value is unknown, so the source is encrypted only if it offers that", "give the source tls if it must be encrypted")
 		}
 		name := nameOf("canal", c.record)
 		password := im.secret(u.primary.Password, name+"_DB", c.name("dbPassword")+", in CANAL.PARAMETERS")

@@ -211,7 +211,7 @@ func TestServers(t *testing.T) {
 		mentions(t, s.file(t), want)
 	}
 	for url, want := range map[string]string{
-		"jdbc:mysql://db.test/copy?useSSL=false&password=hush":          "db.test:3306'",
+		"jdbc:mysql://db.test/copy?useSSL=false&password=hush":          "db.test:3306?tls=false'",
 		"JDBC:MySQL://db.test:1?useSSL=true":                            "db.test:1?tls=skip-verify'",
 		"jdbc:mysql://db.test?useSSL=true&verifyServerCertificate=true": "db.test:3306?tls=true'",
 		"jdbc:mariadb://db.test/?sslMode=VERIFY_IDENTITY":               "db.test:3306?tls=true'",

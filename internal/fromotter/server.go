@@ -110,6 +110,8 @@ func sslMode(parameters map[string]string) string {
 	switch {
 	case parameters["sslmode"] != "":
 		return parameters["sslmode"]
+	case parameters["usessl"] == "":
+		return "PREFERRED"
 	case !on("usessl"):
 		return "DISABLED"
 	case on("verifyservercertificate"):

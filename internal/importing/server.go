@@ -24,11 +24,11 @@ const (
 // Encrypt gives a server the encryption of an sslMode of Java's, and returns its URL's parameters.
 func (r *Report) Encrypt(setting, mode string, server *endpoint.Endpoint) (parameters string, known bool) {
 	switch strings.ToUpper(mode) {
-	case "", "DISABLED":
+	case "", "PREFERRED":
 		return "", true
-	case "PREFERRED":
-		r.Add(Dropped, setting, "freedoor never falls back to a connection in the clear, so encryption is now required", "remove tls from the source's URL if the server has none")
-		fallthrough
+	case "DISABLED":
+		server.Plaintext = true
+		return "?tls=false", true
 	case "REQUIRED":
 		server.TLS = &tls.Config{InsecureSkipVerify: true}
 		return "?tls=skip-verify", true

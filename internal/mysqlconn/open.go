@@ -82,7 +82,7 @@ func OpenState(server endpoint.Endpoint, size int, admit func(context.Context, d
 func settings(server endpoint.Endpoint) *mysql.Config {
 	cfg := mysql.NewConfig()
 	cfg.Net, cfg.Addr, cfg.User, cfg.Passwd = server.Network, server.Addr, server.User, server.Password.Reveal()
-	cfg.TLS = server.TLS
+	cfg.TLS, cfg.AllowFallbackToPlaintext = TLSConfig(server)
 	cfg.Timeout = 10 * time.Second
 	cfg.MaxAllowedPacket = 0 // ask the server
 	cfg.InterpolateParams = true
@@ -120,6 +120,9 @@ func (c connector) Connect(ctx context.Context) (driver.Conn, error) {
 		return nil, err
 	}
 	conn, err := plain.Connect(limited)
+	if err != nil && c.cfg.TLS != nil && handshakeFailed(err) {
+		return nil, explainHandshake(err, c.cfg.Addr)
+	}
 	if err != nil {
 		return nil, explainConnect(err, c.cfg)
 	}
