@@ -1,7 +1,9 @@
 package backfill
 
 import (
+	"cmp"
 	"context"
+	"errors"
 
 	"github.com/jmoiron/sqlx"
 
@@ -51,12 +53,16 @@ func (h *Helper) Run(ctx context.Context) (err error) {
 	if err := h.catchUp(ctx, ahead); err != nil {
 		return err
 	}
+	var blocked error
 	for i := range tables {
-		if err := h.walk(ctx, &tables[i]); err != nil {
+		err := h.walk(ctx, &tables[i])
+		if errors.Is(err, retl.ErrLocked) { // the other tables go first
+			blocked = err
+		} else if err != nil {
 			return err
 		}
 	}
-	return h.catchUp(ctx, 0)
+	return cmp.Or(h.catchUp(ctx, 0), blocked)
 }
 
 // catchUp waits until the stream has queued every step so far, and no more than
@@ -78,6 +84,9 @@ func (h *Helper) walk(ctx context.Context, progress *job.Table) error {
 	for !progress.Walk.Ended {
 		if err := h.Pacer.Wait(ctx, h.Stream); err != nil {
 			return err
+		}
+		if cause := h.door.Setbacks(h.Job.ID)[progress.Name]; cause != nil { // more chunks would only pile up
+			return h.Stream.Setback(cause)
 		}
 		m, exists := h.door.Table(progress.Name)
 		if exists && (t == nil || t.Source != m.Source) {
@@ -130,8 +139,8 @@ func (h *Helper) step(ctx context.Context, t *table, progress *job.Table, last *
 	var chunks []retl.Chunk
 	if progress.Method == job.Range {
 		chunks = []retl.Chunk{{
-			Job: h.Job.ID, Table: progress.Name, Ticket: retl.NewTicket(), Purpose: retl.Copy,
-			Shape: progress.Walk.Shape, Range: &keys, Where: h.Where,
+			Job: h.Job.ID, Table: progress.Name, Purpose: retl.Copy,
+			Shape: progress.Walk.Shape, Range: &keys, Where: h.Where, Rows: max(rows, 1),
 		}}
 	} else if rows, err = h.insert(ctx, t, keys); err != nil {
 		return err
@@ -166,9 +175,10 @@ func (h *Helper) insert(ctx context.Context, t *table, keys change.Range) (rows 
 		first, _ := result.LastInsertId() // this driver's never fail
 		inserted, _ := result.RowsAffected()
 		rows = int(inserted)
-		// The limit stops it short of other people's rows, which may be locked.
-		_, err = tx.ExecContext(ctx, "DELETE FROM retl.retl_buffer WHERE ID >= ? AND TABLE_ID = ? ORDER BY ID LIMIT ?", first, h.Job.Tag, inserted)
-		return err
+		return deleteInserted(ctx, tx, h.Job.Tag, first, inserted)
 	})
+	if mysqlconn.Contended(err) { // the table itself was read a moment ago
+		return 0, retl.Locked(retl.BufferTable, err)
+	}
 	return rows, err
 }

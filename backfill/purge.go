@@ -19,11 +19,7 @@ func Purge(ctx context.Context, source *sqlx.DB, retention time.Duration) error 
 		if err != nil || len(ids) == 0 {
 			return err
 		}
-		statement, args, err := sqlx.In("DELETE FROM retl.retl_buffer WHERE ID IN (?)"+expired, ids, seconds)
-		if err == nil {
-			_, err = source.ExecContext(ctx, statement, args...)
-		}
-		if err != nil {
+		if _, err := source.ExecContext(ctx, deleteSQL(ids)+expired, seconds); err != nil {
 			return err
 		}
 		after = ids[len(ids)-1]

@@ -8,7 +8,6 @@ package retl
 import (
 	"encoding/binary"
 	"errors"
-	"time"
 
 	"github.com/freedoor/freedoor/internal/change"
 )
@@ -46,8 +45,8 @@ type Chunk struct {
 	ID    int64            `json:"-"`
 	Job   int64            `json:"-"` // 0 if it belongs to none
 	Table change.TableName `json:"-"`
-	// Ticket is when it was asked for. A chunk that another gives rise to
-	// inherits it, so that waiting for the one is waiting for both.
+	// Ticket is the ID of the first chunk of those that led to this one, so that waiting
+	// for the one is waiting for all. It is 0 in a new chunk that no other has led to.
 	Ticket  int64   `json:"-"`
 	Purpose Purpose `json:"purpose"`
 	Entries []Entry `json:"-"`
@@ -57,6 +56,8 @@ type Chunk struct {
 	Range *change.Range `json:"range,omitempty"`
 	// Where narrows a Range.
 	Where string `json:"where,omitempty"`
+	// Rows is about how many a Range has, or 0 if that is not known.
+	Rows int `json:"rows,omitempty"`
 	// By are the columns whose values the Entries of a Refresh hold. Shape is theirs.
 	By []string `json:"by,omitempty"`
 	// Null has a Refresh find the rows with a NULL in its one column, and needs no Entries.
@@ -70,10 +71,9 @@ type Entry struct {
 	BufferID int64 // 0 if it did not come through retl_buffer
 	Type     byte  // 'I', 'U' or 'D'
 	Key      string
+	// origin is set once the entry's chunk has been merged with another. It is not stored.
+	origin origin
 }
-
-// NewTicket returns a ticket that is later than every one given out so far.
-func NewTicket() int64 { return time.Now().UnixMicro() }
 
 // ChunksOf cuts keys into chunks like the given one, each key with one type.
 func ChunksOf(like Chunk, table *change.Table, kind byte, keys []change.Key) []Chunk {
@@ -92,43 +92,39 @@ func ChunksOf(like Chunk, table *change.Table, kind byte, keys []change.Key) []C
 
 func (c *Chunk) full(size int) bool { return len(c.Entries) >= chunkEntries || size >= chunkBytes }
 
-// Gathers reports whether the chunk may absorb others like it. The stream makes one such for each
-// batch, and would outrun the door if each were served alone.
-func (c *Chunk) Gathers() bool {
-	return (c.Purpose == Again || c.Purpose == Refresh) && c.Job == 0 && c.Rank() == 0
-}
-
-// Absorb takes in chunks that differ from it only in their entries and tickets, as many as fit.
-func (c *Chunk) Absorb(others []Chunk) {
-	has, size := map[Entry]bool{}, 0
-	for _, e := range c.Entries {
-		has[e], size = true, size+len(e.Key)
-	}
-	for i := 0; i < len(others) && !c.full(size); i++ {
-		c.Absorbed, c.Ticket = append(c.Absorbed, others[i].ID), min(c.Ticket, others[i].Ticket)
-		for _, e := range others[i].Entries {
-			if !has[e] {
-				c.Entries, has[e], size = append(c.Entries, e), true, size+len(e.Key)
-			}
-		}
-	}
-}
+// Size is how many keys or rows the chunk is about. It is 0 if that is not known.
+func (c *Chunk) Size() int { return max(len(c.Entries), c.Rows) }
 
 // IDs are those of the chunk and of all that it has absorbed.
 func (c *Chunk) IDs() []int64 { return append([]int64{c.ID}, c.Absorbed...) }
 
-// JobRank is the rank of a job's own chunks, which are served only while it runs.
-const JobRank = 2
+// Rank is a part of the queue. Each gets its turns, however long the others are. The numbers are stored.
+type Rank int
 
-// Rank orders the queue, lowest first: small requests, bulk ones, then jobs.
-func (c *Chunk) Rank() int {
+// The ranks.
+const (
+	// smallRank has the chunks of a few keys, for which somebody may be waiting.
+	smallRank Rank = 0
+	// bulkRank has users' large requests.
+	bulkRank Rank = 1
+	// JobRank has the jobs' own chunks, which are served only while their job runs.
+	JobRank Rank = 2
+	// followUpRank has the large chunks that the stream or a look-up has asked for.
+	followUpRank Rank = 3
+)
+
+// Rank returns the chunk's part of the queue.
+func (c *Chunk) Rank() Rank {
+	const fewKeys = 100
 	switch {
 	case c.Purpose == Copy || c.Purpose == Repair:
 		return JobRank
-	case len(c.Entries) > 100:
-		return 1
+	case c.Range == nil && !c.Null && len(c.Entries) <= fewKeys:
+		return smallRank
+	case c.Purpose == Request || c.Purpose == Retry:
+		return bulkRank
 	default:
-		return 0
+		return followUpRank
 	}
 }
 

@@ -18,10 +18,10 @@ func TestPackedEntries(t *testing.T) {
 		packed  string
 	}{
 		{nil, ""},
-		{[]Entry{{0, 'U', ""}}, "\x00U\x00"},
-		{[]Entry{{100, 'I', "7"}, {101, 'D', "a\x01\xff"}, {99, 'U', "7"}}, "\xc8\x01I\x017" + "\x02D\x03a\x01\xff" + "\x03U\x017"},
-		{[]Entry{{1, 'U', long}}, "\x02U\xc8\x01" + long},
-		{[]Entry{{math.MaxInt64, 'U', ""}, {math.MinInt64, 'U', ""}}, "\xfe\xff\xff\xff\xff\xff\xff\xff\xff\x01U\x00" + "\x02U\x00"},
+		{[]Entry{{BufferID: 0, Type: 'U', Key: ""}}, "\x00U\x00"},
+		{[]Entry{{BufferID: 100, Type: 'I', Key: "7"}, {BufferID: 101, Type: 'D', Key: "a\x01\xff"}, {BufferID: 99, Type: 'U', Key: "7"}}, "\xc8\x01I\x017" + "\x02D\x03a\x01\xff" + "\x03U\x017"},
+		{[]Entry{{BufferID: 1, Type: 'U', Key: long}}, "\x02U\xc8\x01" + long},
+		{[]Entry{{BufferID: math.MaxInt64, Type: 'U', Key: ""}, {BufferID: math.MinInt64, Type: 'U', Key: ""}}, "\xfe\xff\xff\xff\xff\xff\xff\xff\xff\x01U\x00" + "\x02U\x00"},
 	} {
 		if got := string((&Chunk{Entries: tc.entries}).PackEntries()); got != tc.packed {
 			t.Errorf("%v packs as %q, want %q", tc.entries, got, tc.packed)

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/jmoiron/sqlx"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/freedoor/freedoor/internal/change"
 	"github.com/freedoor/freedoor/internal/route"
@@ -17,10 +18,11 @@ import (
 // Store is one stream's chunk queue.
 type Store interface {
 	Enqueue(ctx context.Context, chunks []Chunk, rejects []Reject) error
-	// Next returns the first chunk by Rank and ID that is not in except, or nil. It may have absorbed others.
-	Next(ctx context.Context, except []int64) (*Chunk, error)
-	// Finish removes a chunk, and adds rows to its job's progress.
-	Finish(ctx context.Context, chunk *Chunk, rows int, rejects []Reject) error
+	// Next returns the oldest chunk of a choice, or none. After one that has Room
+	// come small ones that wait behind it in its rank.
+	Next(ctx context.Context, choice Choice) ([]Chunk, error)
+	// Finish removes chunks, stores their rejects, and adds their rows to their jobs' progress.
+	Finish(ctx context.Context, served []Served) error
 	// JobOfTag returns the pipeline's job whose buffer rows have this TABLE_ID, or 0.
 	JobOfTag(ctx context.Context, tag int) (int64, error)
 	// FailJob ends a job, whose chunks Next then passes over.
@@ -29,6 +31,7 @@ type Store interface {
 
 // Config is what a Door works with.
 type Config struct {
+	// Source should give up soon on a lock, so that a locked table keeps no connection.
 	Source *sqlx.DB
 	// ReadOnly says that nothing may be written to Source.
 	ReadOnly bool
@@ -59,9 +62,12 @@ type Door struct {
 	// run makes this door's marks unlike any that are replayed or foreign.
 	run   string
 	marks atomic.Int64
-	// slots are the rows of retl_watermark, one for each look-up in flight.
-	slots chan int
-	wake  chan struct{}
+	// turnSlots and inspectionSlots are the rows of retl_watermark, one for each window in flight.
+	turnSlots, inspectionSlots chan int
+	// writers bounds the look-ups that use the target at once.
+	writers   *semaphore.Weighted
+	scheduler scheduler
+	wake      chan struct{}
 	// closed is closed when Run ends.
 	closed chan struct{}
 	sizes  sizes
@@ -76,23 +82,25 @@ type Door struct {
 	// flushes wait for their mark, and flushed for the commit after it.
 	flushes map[string]chan struct{}
 	flushed []chan struct{}
-	// busy are the chunks that are being served, or rest after a failure.
-	busy    map[int64]bool
-	trouble error
 	// wrote says that looked-up rows have been written since Wrote was last called.
 	wrote atomic.Bool
 }
 
 // New returns a door that knows no tables yet.
 func New(config Config) *Door {
-	d := &Door{
-		Config: config, run: rand.Text(), slots: make(chan int, workers+inspectors), wake: make(chan struct{}, 1),
-		closed: make(chan struct{}), tables: tables{}, flushes: map[string]chan struct{}{}, busy: map[int64]bool{},
+	return &Door{
+		Config: config, run: rand.Text(), wake: make(chan struct{}, 1), closed: make(chan struct{}),
+		turnSlots: newSlots(0, mostTurns), inspectionSlots: newSlots(mostTurns, inspectors),
+		writers: semaphore.NewWeighted(writers), tables: tables{}, flushes: map[string]chan struct{}{},
 	}
-	for slot := range cap(d.slots) {
-		d.slots <- slot
+}
+
+func newSlots(first, count int) chan int {
+	slots := make(chan int, count)
+	for i := range count {
+		slots <- first + i
 	}
-	return d
+	return slots
 }
 
 // Tables returns the routed tables at the stream's position, by name.
@@ -135,18 +143,17 @@ func (d *Door) Wake() {
 	}
 }
 
-// Trouble returns why the last look-up failed, or nil if it did not.
-func (d *Door) Trouble() error {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	return d.trouble
-}
+// Trouble returns why some look-ups are failing, or nil if none is.
+func (d *Door) Trouble() error { return d.scheduler.trouble() }
+
+// Setbacks returns the tables whose look-ups for a job are failing, each with the cause.
+func (d *Door) Setbacks(job int64) map[change.TableName]error { return d.scheduler.setbacksOf(job) }
 
 // askFor queues what a sink asked for, on behalf of the chunk that led to it.
-func (d *Door) askFor(ctx context.Context, asks []sink.Ask, cause *Chunk) error {
+func (d *Door) askFor(ctx context.Context, asks []sink.Ask, cause *Chunk, from origins) error {
 	var chunks []Chunk
 	for _, ask := range asks {
-		like := Chunk{Purpose: Again, Job: cause.Job, Ticket: cause.Ticket}
+		like := Chunk{Purpose: Again, Job: cause.Job}
 		if ask.Contested {
 			like.Purpose = Settle
 		} else if cause.Purpose == Retry {
@@ -156,12 +163,21 @@ func (d *Door) askFor(ctx context.Context, asks []sink.Ask, cause *Chunk) error 
 		if ask.Erases {
 			kind = 'D'
 		}
-		chunks = append(chunks, ChunksOf(like, ask.Table, kind, ask.Keys)...)
+		// With the oldest ticket for all, newer keys could keep an old request waiting for ever.
+		byTicket := map[int64][]change.Key{}
+		for _, key := range ask.Keys {
+			ticket := from.of(key, cause).ticket
+			byTicket[ticket] = append(byTicket[ticket], key)
+		}
+		for ticket, keys := range byTicket {
+			like.Ticket = ticket
+			chunks = append(chunks, ChunksOf(like, ask.Table, kind, keys)...)
+		}
 	}
 	return d.Submit(ctx, chunks, nil)
 }
 
 // AskFor queues what a sink asked for while it wrote live changes.
 func (d *Door) AskFor(ctx context.Context, asks []sink.Ask) error {
-	return d.askFor(ctx, asks, &Chunk{Ticket: NewTicket()})
+	return d.askFor(ctx, asks, &Chunk{}, nil)
 }

@@ -33,14 +33,17 @@ func RowRejects(like Reject, c change.Change) (rejects []Reject) {
 // excuse returns what hears of a chunk's refused rows, and adds them to rejects.
 // A job fails at once for a row. For a delete it fails at its end, by the reject,
 // since that is written in the stream's own transaction.
-func (d *Door) excuse(chunk *Chunk, rejects *[]Reject) sink.Excuse {
+func (d *Door) excuse(l *lookUp, rejects *[]Reject) sink.Excuse {
+	chunk := l.chunk
 	return func(c change.Change, refusal *fault.Fault) (err error) {
 		reject := Reject{Job: chunk.Job, Reason: Refused, Message: refusal.Error()}
 		switch {
 		case chunk.Job != 0 && c.After != nil:
 			return refusal
 		case chunk.Job == 0 && chunk.Purpose != Retry:
-			reject, err = d.Judge(fmt.Sprint("chunk ", chunk.ID), refusal)
+			// An order to skip is for one request, and not for those that are served with it.
+			request := l.origins.of(RowRejects(reject, c)[0].Stored, chunk)
+			reject, err = d.Judge(fmt.Sprint("chunk ", request.id), refusal)
 		}
 		*rejects = append(*rejects, RowRejects(reject, c)...)
 		return err
@@ -53,7 +56,7 @@ func (d *Door) Retry(r Reject) (Chunk, error) {
 	if err != nil {
 		return Chunk{}, err
 	}
-	chunk := Chunk{Table: m.Source.Name, Ticket: NewTicket()}
+	chunk := Chunk{Table: m.Source.Name}
 	switch {
 	case r.Shape != "" && r.Reason != NotInSource && r.Reason != StillInSource:
 		// Whatever the change was, the row is to be as the source has it now.

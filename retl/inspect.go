@@ -25,33 +25,39 @@ type Sighting struct {
 // however busy the table or far behind the stream. Live changes to the keys wait
 // for it, so it should be quick.
 func (d *Door) Inspect(ctx context.Context, table *change.Table, keys []change.Key, look func([]Sighting) error) error {
-	for len(keys) > 0 {
-		var named []change.Key
-		read := func(ctx context.Context, source sqlx.QueryerContext, m sink.Mapping) (r reading, err error) {
-			if m.Source != table {
-				return r, ErrRedefined
-			}
-			r.set, named, err = d.readKeys(ctx, source, table, keys)
-			return r, err
-		}
-		err := d.look(ctx, &Chunk{Table: table.Name}, read, func(l *lookUp) error {
-			spellings := slices.Concat(keys[:len(named)], named)
-			keys = keys[len(named):]
-			var sightings []Sighting
-			for _, key := range slices.Compact(slices.Sorted(slices.Values(spellings))) {
-				if l.unknown[key] {
-					keys = append(slices.Clip(keys), key)
-				} else {
-					sightings = append(sightings, Sighting{key, l.set.row(key)})
-				}
-			}
-			return look(sightings)
-		})
-		if err != nil {
-			return err
-		}
+	if len(keys) == 0 {
+		return nil
 	}
-	return nil
+	var named []change.Key
+	t := &task{outcome: &outcome{Served: Served{Chunk: &Chunk{Table: table.Name}}}}
+	t.read = func(ctx context.Context, source sqlx.QueryerContext, m sink.Mapping) (r reading, err error) {
+		if m.Source != table {
+			return r, ErrRedefined
+		}
+		r.set, named, err = d.readKeys(ctx, source, table, keys)
+		return r, err
+	}
+	t.use = func(l *lookUp) (done bool, err error) {
+		spellings := slices.Concat(keys[:len(named)], named)
+		keys = keys[len(named):]
+		var sightings []Sighting
+		for _, key := range slices.Compact(slices.Sorted(slices.Values(spellings))) {
+			if l.unknown[key] {
+				keys = append(slices.Clip(keys), key)
+			} else {
+				sightings = append(sightings, Sighting{key, l.set.row(key)})
+			}
+		}
+		return len(keys) == 0, look(sightings)
+	}
+	select {
+	case slot := <-d.inspectionSlots:
+		defer func() { d.inspectionSlots <- slot }()
+		d.look(ctx, slot, []*task{t})
+		return t.err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }
 
 // watch notes which of some keys live changes touch in the shards of one target table.

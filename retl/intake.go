@@ -146,7 +146,7 @@ func (in *intake) seal(to *destination) {
 		return
 	}
 	chunk := to.open
-	chunk.Table, chunk.Job, chunk.Ticket, chunk.Purpose = to.table, to.job, NewTicket(), Request
+	chunk.Table, chunk.Job, chunk.Purpose = to.table, to.job, Request
 	if to.job != 0 {
 		chunk.Purpose = Copy
 	}

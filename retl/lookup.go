@@ -3,6 +3,7 @@ package retl
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strconv"
 
@@ -10,7 +11,6 @@ import (
 
 	"github.com/freedoor/freedoor/internal/change"
 	"github.com/freedoor/freedoor/internal/fault"
-	"github.com/freedoor/freedoor/internal/lookup"
 	"github.com/freedoor/freedoor/internal/mysqlconn"
 	"github.com/freedoor/freedoor/internal/sink"
 )
@@ -22,6 +22,8 @@ var (
 	ErrNoTable = errors.New("the table is no longer in the source")
 	// ErrRedefined says that a table has another definition than the caller's.
 	ErrRedefined = errors.New("a table has just changed")
+	// ErrLocked says that another session keeps us from one of the source's tables.
+	ErrLocked = errors.New("is locked on the source")
 )
 
 // flushSlot is the row of retl_watermark for marks that belong to no window.
@@ -37,6 +39,7 @@ type lookUp struct {
 	erase, spare []change.Key
 	// updates are the keys that a user asked for with TYPE U.
 	updates []change.Key
+	origins origins
 	// erased counts those that the source did not have.
 	erased int
 	// at is when the rows entered the stream.
@@ -51,84 +54,35 @@ type lookUp struct {
 type reading struct {
 	set                   *rowSet
 	erase, spare, updates []change.Key
+	origins               origins
 }
 
 // readFunc reads some of a table in one snapshot.
 type readFunc func(ctx context.Context, source sqlx.QueryerContext, m sink.Mapping) (reading, error)
 
-// look reads through a window, as often as it takes to get one that is not
-// void, and calls use while the target is at the rows' position for those keys.
-func (d *Door) look(ctx context.Context, chunk *Chunk, read readFunc, use func(*lookUp) error) error {
-	var slot int
-	select {
-	case slot = <-d.slots:
-		defer func() { d.slots <- slot }()
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-	for {
-		l, m, err := d.expect(chunk)
-		if err != nil {
-			return err
-		}
-		valid, err := d.pass(ctx, l, m, slot, read)
-		if valid && err == nil && m.Shaped() {
-			err = d.awaitEarlier(ctx, l)
-		}
-		if valid && err == nil {
-			err = use(l)
-		}
-		d.release(l)
-		if err != nil && !errors.Is(err, sink.ErrContended) || valid && err == nil {
-			return err
-		}
-	}
-}
-
 // expect opens a window on a table's present definition.
-func (d *Door) expect(chunk *Chunk) (*lookUp, sink.Mapping, error) {
+func (d *Door) expect(chunk *Chunk, w window) (*lookUp, sink.Mapping, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	m, ok := d.tables[chunk.Table]
 	if !ok {
 		return nil, m, ErrNoTable
 	}
-	l := &lookUp{
-		window: window{table: m.Source, low: d.token(), high: d.token()},
-		chunk:  chunk, entered: make(chan struct{}), released: make(chan struct{}),
-	}
+	w.table = m.Source
+	l := &lookUp{window: w, chunk: chunk, entered: make(chan struct{}), released: make(chan struct{})}
 	d.open = append(d.open, l)
 	return l, m, nil
 }
 
-// pass takes a look-up through its window. It reports false if that was void.
-func (d *Door) pass(ctx context.Context, l *lookUp, m sink.Mapping, slot int, read readFunc) (bool, error) {
-	if err := d.Marks.Put(ctx, slot, l.low); err != nil {
-		return false, err
-	}
-	var found reading
-	readErr := lookup.Snapshot(ctx, d.Source, func(source sqlx.QueryerContext) (err error) {
-		if err = d.Marks.See(ctx, source, slot, l.low); err == nil {
-			found, err = read(ctx, source, m)
-		}
-		return err
-	})
-	if readErr != nil {
-		// The source may be past DDL that the stream has yet to reach. If so the
-		// window will be void, and the error means nothing.
-		found = reading{set: newRowSet(0)}
-	}
+// fill gives a look-up what was read. It must come before the high mark.
+func (d *Door) fill(l *lookUp, found reading) {
 	d.mu.Lock()
-	l.set, l.erase, l.spare, l.deleting = found.set, found.erase, found.spare, len(found.erase) > 0
+	defer d.mu.Unlock()
+	l.set = found.set
+	l.erase, l.spare = found.erase, found.spare
+	l.deleting = len(found.erase) > 0
 	l.updates = found.updates
-	d.mu.Unlock()
-	if err := d.Marks.Put(ctx, slot, l.high); err != nil {
-		return false, err
-	}
-	if err := d.await(ctx, l.entered); err != nil || l.void {
-		return false, err
-	}
-	return true, mysqlconn.Explain(readErr, "run `freedoor doctor`")
+	l.origins = found.origins
 }
 
 // awaitEarlier waits for the look-ups that entered before one, and share a key with it. Their
@@ -141,9 +95,13 @@ func (d *Door) awaitEarlier(ctx context.Context, l *lookUp) error {
 	})
 }
 
+// release ends a look-up, unless it has ended.
 func (d *Door) release(l *lookUp) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	if l.abandoned {
+		return
+	}
 	is := func(other *lookUp) bool { return other == l }
 	d.open, d.held, l.abandoned = slices.DeleteFunc(d.open, is), slices.DeleteFunc(d.held, is), true
 	close(l.released)
@@ -176,7 +134,7 @@ func (d *Door) FlushBy(ctx context.Context, put func(ctx context.Context, token 
 // came of DDL that the stream had yet to reach.
 func (d *Door) Blame(ctx context.Context, table *change.Table, err error, cure string) error {
 	if !mysqlconn.Refused(err) {
-		return err
+		return Locked(table.Name, err)
 	}
 	if err := d.Flush(ctx); err != nil {
 		return err
@@ -189,6 +147,15 @@ func (d *Door) Blame(ctx context.Context, table *change.Table, err error, cure s
 		f.Table = table.Name.String()
 	}
 	return err
+}
+
+// Locked makes ErrLocked of a statement on a table of the source that waited for a lock in vain.
+func Locked(table change.TableName, err error) error {
+	if !mysqlconn.Contended(err) {
+		return err
+	}
+	// The server's error is left out, so that no caller takes it for a lock on another table.
+	return fmt.Errorf("%s %w. Cure: wait, or end the session that holds it; SHOW PROCESSLIST there lists them", table, ErrLocked)
 }
 
 func (d *Door) await(ctx context.Context, event chan struct{}) error {

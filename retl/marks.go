@@ -31,6 +31,7 @@ func (w Watermarks) Put(ctx context.Context, slot int, token string) error {
 	_, err := w.Source.ExecContext(ctx, "INSERT INTO retl.retl_watermark (stream, slot, token) VALUES (?, ?, ?)"+
 		" ON DUPLICATE KEY UPDATE token = VALUES(token)", w.Stream, slot, token)
 	if err != nil {
+		err = Locked(WatermarkTable, err)
 		return mysqlconn.Explain(fmt.Errorf("writing a mark to the source: %w", err), "run `freedoor doctor`")
 	}
 	return nil
@@ -43,5 +44,5 @@ func (w Watermarks) See(ctx context.Context, snapshot sqlx.QueryerContext, slot 
 	if err == nil && !seen {
 		return errors.New("a read of the source did not see the write before it. Cure: connect to the primary itself, not to a proxy that splits reads from writes")
 	}
-	return err
+	return Locked(WatermarkTable, err)
 }

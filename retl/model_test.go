@@ -344,10 +344,10 @@ func (m *model) startReader() {
 	i := slices.IndexFunc(m.queue.chunks, func(c *Chunk) bool {
 		return !slices.ContainsFunc(m.readers, func(r *reader) bool { return r.chunk == c })
 	})
-	if i < 0 || len(m.readers) == workers {
+	if i < 0 || len(m.readers) == bulkTurns {
 		return
 	}
-	l, _, err := m.door.expect(m.queue.chunks[i])
+	l, _, err := m.door.expect(m.queue.chunks[i], window{low: m.door.token(), high: m.door.token()})
 	m.must(err)
 	if !m.does(uniqueTokens) {
 		l.set = newRowSet(0) // a false high mark may come before the read

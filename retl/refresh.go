@@ -17,7 +17,7 @@ func (d *Door) Refresh(ctx context.Context, stale []change.Reference) error {
 	var chunks []Chunk
 	for _, of := range stale {
 		d.noteRefresh(of)
-		like := Chunk{Purpose: Refresh, Ticket: NewTicket()}
+		like := Chunk{Purpose: Refresh}
 		if len(of.Columns) == 0 {
 			chunks = append(chunks, wholeTable(like, of.Table))
 			continue
@@ -35,7 +35,7 @@ func (d *Door) RefreshNulls(ctx context.Context, table *change.Table, columns []
 	var chunks []Chunk
 	for _, i := range columns {
 		shape := change.Reference{Table: table, Columns: []int{i}}.Referring().KeyShape()
-		chunks = append(chunks, Chunk{Table: table.Name, Ticket: NewTicket(), Purpose: Refresh, Shape: shape, By: []string{table.Columns[i].Name}, Null: true})
+		chunks = append(chunks, Chunk{Table: table.Name, Purpose: Refresh, Shape: shape, By: []string{table.Columns[i].Name}, Null: true})
 	}
 	return d.Submit(ctx, chunks, nil)
 }
@@ -44,8 +44,21 @@ func wholeTable(cause Chunk, table *change.Table) Chunk {
 	return Chunk{Table: table.Name, Ticket: cause.Ticket, Purpose: Again, Shape: table.KeyShape(), Range: &change.Range{}}
 }
 
-// refresh begins with two marks. After the first, every read sees the change that
+// refreshAll begins with two marks. After the first, every read sees the changes that
 // led here. A row that was written before that is in the binlog before the second, so it is found.
+func (d *Door) refreshAll(ctx context.Context, slot int, refreshes []*outcome) {
+	var err error
+	for i := 0; i < 2 && len(refreshes) > 0 && err == nil; i++ {
+		err = d.Marks.Put(ctx, slot, d.token())
+	}
+	for _, o := range refreshes {
+		o.err = err
+		if err == nil {
+			o.err = Locked(o.Chunk.Table, d.refresh(ctx, o.Chunk))
+		}
+	}
+}
+
 func (d *Door) refresh(ctx context.Context, chunk *Chunk) error {
 	m, ok := d.Table(chunk.Table)
 	if !ok {
@@ -57,11 +70,6 @@ func (d *Door) refresh(ctx context.Context, chunk *Chunk) error {
 	}
 	if slices.Contains(of.Columns, -1) || of.Referring().KeyShape() != chunk.Shape {
 		return d.Submit(ctx, []Chunk{wholeTable(*chunk, m.Source)}, nil)
-	}
-	for range 2 {
-		if err := d.Marks.Put(ctx, flushSlot, d.token()); err != nil {
-			return err
-		}
 	}
 	if chunk.Null {
 		return d.askWhere(ctx, m.Source, change.QuoteName(chunk.By[0])+" IS NULL", chunk)
@@ -84,7 +92,7 @@ func (d *Door) askWhere(ctx context.Context, table *change.Table, condition stri
 	for rest := (change.Range{}); ; {
 		keys, err := reader.Keys(ctx, d.Source, fmt.Sprintf("%s ORDER BY %s LIMIT %d", reader.Within(rest), reader.Columns(), chunkEntries))
 		if err == nil {
-			err = d.askFor(ctx, []sink.Ask{{Table: table, Keys: keys}}, cause)
+			err = d.askFor(ctx, []sink.Ask{{Table: table, Keys: keys}}, cause, nil)
 		}
 		if err != nil || len(keys) < chunkEntries {
 			return err

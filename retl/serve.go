@@ -18,48 +18,73 @@ import (
 
 var errKeyChanged = errors.New("the table's primary key changed while this waited: ask again")
 
-// serve looks a chunk up, in as many windows as its size needs. It is finished
-// only when all its rows are durable, so after a crash it is served again whole.
-func (d *Door) serve(ctx context.Context, chunk *Chunk) error {
-	var (
-		rows    = len(chunk.Entries)
-		rejects []Reject
-		err     error
-	)
-	switch {
-	case chunk.Range != nil:
-		rows, err = d.serveRange(ctx, chunk)
-	case chunk.Purpose == Settle:
-		rejects, err = d.settle(ctx, chunk)
-	case chunk.Purpose == Refresh:
-		err = d.refresh(ctx, chunk)
-	default:
-		rejects, err = d.serveKeys(ctx, chunk)
-	}
-	if err != nil && !errors.Is(err, ErrNoTable) {
-		return err
-	}
-	return d.Store.Finish(ctx, chunk, rows, rejects)
+// Served is a chunk whose rows are all durable on the target.
+type Served struct {
+	Chunk   *Chunk
+	Rows    int
+	Rejects []Reject
 }
 
-func (d *Door) serveRange(ctx context.Context, chunk *Chunk) (rows int, err error) {
-	shape := chunk.Shape
-	for keys := chunk.Range; keys != nil && err == nil; {
-		var rest *change.Range
-		var found int
-		read := func(ctx context.Context, source sqlx.QueryerContext, m sink.Mapping) (r reading, err error) {
-			if now := m.Source.KeyShape(); now != shape { // the bounds mean nothing now, so any row may be among them
-				shape, keys = now, &change.Range{}
-			}
-			if r.set, rest, err = d.readRange(ctx, source, m.Source, *keys, chunk.Where); err == nil {
-				found = len(r.set.rows)
-			}
-			return r, err
+// outcome is what has become of a chunk.
+type outcome struct {
+	Served
+	err error
+}
+
+// serve looks chunks up, in as many windows as their size needs. A chunk is served
+// only when all its rows are durable, so after a crash it is served again whole.
+func (d *Door) serve(ctx context.Context, slot int, chunks []*Chunk) []*outcome {
+	var all, searches, refreshes []*outcome
+	var tasks []*task
+	for _, chunk := range chunks {
+		o := &outcome{Served: Served{Chunk: chunk, Rows: len(chunk.Entries)}}
+		all = append(all, o)
+		switch {
+		case chunk.Range != nil:
+			tasks = append(tasks, d.rangeTask(ctx, o))
+		case chunk.Purpose == Settle:
+			searches = append(searches, o)
+		case chunk.Purpose == Refresh:
+			refreshes = append(refreshes, o)
+		default:
+			tasks = append(tasks, d.keyTask(ctx, o))
 		}
-		err = d.look(ctx, chunk, read, func(l *lookUp) error { return d.write(ctx, l) })
-		keys, rows = rest, rows+found
 	}
-	return rows, err
+	d.look(ctx, slot, tasks)
+	d.settleAll(ctx, searches)
+	d.refreshAll(ctx, slot, refreshes)
+	for _, o := range all {
+		if errors.Is(o.err, ErrNoTable) {
+			o.err = nil
+		}
+	}
+	return all
+}
+
+func (d *Door) rangeTask(ctx context.Context, o *outcome) *task {
+	shape, keys := o.Chunk.Shape, o.Chunk.Range
+	var rest *change.Range
+	var found int
+	t := &task{outcome: o}
+	t.read = func(ctx context.Context, source sqlx.QueryerContext, m sink.Mapping) (r reading, err error) {
+		if now := m.Source.KeyShape(); now != shape { // the bounds mean nothing now, so any row may be among them
+			shape, keys = now, &change.Range{}
+		}
+		r.set, rest, err = d.readRange(ctx, source, m.Source, *keys, o.Chunk.Where)
+		if err == nil {
+			found = len(r.set.rows)
+		}
+		return r, err
+	}
+	t.use = func(l *lookUp) (done bool, err error) {
+		if err := d.write(ctx, l); err != nil {
+			return false, err
+		}
+		o.Rows += found
+		keys = rest
+		return keys == nil, nil
+	}
+	return t
 }
 
 // keyRequest is the part of a chunk's entries that has yet to be looked up.
@@ -75,26 +100,27 @@ type keyRequest struct {
 	named []change.Key
 }
 
-func (d *Door) serveKeys(ctx context.Context, chunk *Chunk) (rejects []Reject, err error) {
-	r := &keyRequest{chunk: chunk, entries: chunk.Entries}
-	read := func(ctx context.Context, source sqlx.QueryerContext, m sink.Mapping) (reading, error) {
+func (d *Door) keyTask(ctx context.Context, o *outcome) *task {
+	r := &keyRequest{chunk: o.Chunk, entries: o.Chunk.Entries}
+	t := &task{outcome: o}
+	t.read = func(ctx context.Context, source sqlx.QueryerContext, m sink.Mapping) (reading, error) {
 		return d.readEntries(ctx, source, m, r)
 	}
-	for len(r.entries) > 0 && err == nil {
-		err = d.look(ctx, chunk, read, func(l *lookUp) error {
-			err := d.write(ctx, l)
-			if err == nil {
-				rejects = append(rejects, r.advance(l)...)
-			}
-			return err
-		})
+	t.use = func(l *lookUp) (done bool, err error) {
+		if err := d.write(ctx, l); err != nil {
+			return false, err
+		}
+		o.Rejects = append(o.Rejects, r.advance(l)...)
+		return len(r.entries) == 0, nil
 	}
-	if errors.Is(err, ErrNoTable) && chunk.Purpose == Request {
-		for _, e := range r.entries {
-			rejects = append(rejects, r.reject(e, UnknownTable, err.Error()))
+	if o.Chunk.Purpose == Request {
+		t.dropped = func() {
+			for _, e := range r.entries {
+				o.Rejects = append(o.Rejects, r.reject(e, UnknownTable, ErrNoTable.Error()))
+			}
 		}
 	}
-	return rejects, err
+	return t
 }
 
 func (d *Door) readEntries(ctx context.Context, source sqlx.QueryerContext, m sink.Mapping, r *keyRequest) (found reading, err error) {
@@ -111,8 +137,10 @@ func (d *Door) readEntries(ctx context.Context, source sqlx.QueryerContext, m si
 		return found, err
 	}
 	r.taken = 0
+	found.origins = origins{}
 	for n := 0; r.taken < len(r.keys) && (n < len(r.named) || r.keys[r.taken].Err != nil); r.taken++ {
 		if r.keys[r.taken].Err == nil {
+			found.origins.add(r.named[n], r.entries[r.taken])
 			if r.entries[r.taken].Type == 'D' {
 				found.erase = append(found.erase, r.named[n])
 				if asked := r.keys[r.taken].Key; asked != r.named[n] && r.chunk.Purpose == Repair {
@@ -127,10 +155,7 @@ func (d *Door) readEntries(ctx context.Context, source sqlx.QueryerContext, m si
 			n++
 		}
 	}
-	if m.SharesKeys() && len(found.erase) > 0 {
-		found.erase, err = d.heldByNoOther(ctx, m, found.erase)
-	}
-	return found, err
+	return found, nil
 }
 
 func (r *keyRequest) resolve(ctx context.Context, source sqlx.QueryerContext, m sink.Mapping) (err error) {
@@ -213,7 +238,7 @@ func (d *Door) count(l *lookUp, rows int) {
 // write puts a look-up's rows on the target, in a transaction of their own.
 func (d *Door) write(ctx context.Context, l *lookUp) error {
 	if len(l.unknown) > 0 {
-		if err := d.askFor(ctx, []sink.Ask{{Table: l.table, Keys: slices.Collect(maps.Keys(l.unknown))}}, l.chunk); err != nil {
+		if err := d.askFor(ctx, []sink.Ask{{Table: l.table, Keys: slices.Collect(maps.Keys(l.unknown))}}, l.chunk, l.origins); err != nil {
 			return err
 		}
 	}
@@ -222,7 +247,7 @@ func (d *Door) write(ctx context.Context, l *lookUp) error {
 		return nil
 	}
 	var rejects []Reject
-	tx, err := d.Sink.Begin(ctx, d.excuse(l.chunk, &rejects))
+	tx, err := d.Sink.Begin(ctx, d.excuse(l, &rejects))
 	if err != nil {
 		return err
 	}
@@ -232,7 +257,7 @@ func (d *Door) write(ctx context.Context, l *lookUp) error {
 		return unwritable{err}
 	}
 	if err == nil {
-		err = errors.Join(d.askFor(ctx, asks, l.chunk), d.Submit(ctx, nil, rejects))
+		err = errors.Join(d.askFor(ctx, asks, l.chunk, l.origins), d.Submit(ctx, nil, rejects))
 	}
 	if err != nil {
 		return err

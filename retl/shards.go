@@ -4,13 +4,13 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
+
+	"github.com/jmoiron/sqlx"
 
 	"github.com/freedoor/freedoor/internal/change"
 	"github.com/freedoor/freedoor/internal/lookup"
 	"github.com/freedoor/freedoor/internal/mysqlconn"
 	"github.com/freedoor/freedoor/internal/sink"
-	"github.com/freedoor/freedoor/internal/sqlvalue"
 )
 
 // Shard is a source table, with the door of its source.
@@ -49,35 +49,79 @@ func (d *Door) Holders(ctx context.Context, m sink.Mapping, keys []change.Key) (
 			marked[door] = true
 		}
 	}
-	return search(ctx, shards, m, keys)
+	holders, err := search(ctx, shards, m, keys)
+	if err != nil {
+		return nil, err
+	}
+	return holders, confirmClashes(ctx, shards, m, holders)
+}
+
+// confirmClashes searches again, in one snapshot of each source, for the keys that several
+// shards seemed to hold. A key that moved during the first search was seen on both sides.
+func confirmClashes(ctx context.Context, shards []Shard, m sink.Mapping, holders map[change.Key][]Shard) error {
+	var keys []change.Key
+	for key, of := range holders {
+		if len(of) > 1 {
+			keys = append(keys, key)
+			delete(holders, key)
+		}
+	}
+	for len(keys) > 0 && len(shards) > 0 {
+		door, n := shards[0].Door, 1
+		for n < len(shards) && shards[n].Door == door {
+			n++
+		}
+		err := lookup.Snapshot(ctx, door.Source, func(source sqlx.QueryerContext) error {
+			for _, shard := range shards[:n] {
+				if err := shard.addHeld(ctx, source, m, keys, holders); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+		shards = shards[n:]
+	}
+	return nil
 }
 
 func search(ctx context.Context, shards []Shard, m sink.Mapping, keys []change.Key) (map[change.Key][]Shard, error) {
 	holders := map[change.Key][]Shard{}
 	for _, shard := range shards {
-		held, err := shard.holds(ctx, m.Source.KeysOnly(), keys)
-		if err != nil {
-			return nil, mysqlconn.Explain(fmt.Errorf("looking for keys in %s: %w", shard.Shard, err), "give every shard the same primary key")
-		}
-		for _, key := range held {
-			holders[key] = append(holders[key], shard)
+		if err := shard.addHeld(ctx, shard.Door.Source, m, keys, holders); err != nil {
+			return nil, err
 		}
 	}
 	return holders, nil
 }
 
-func (s Shard) holds(ctx context.Context, of *change.Table, keys []change.Key) (held []change.Key, err error) {
+// addHeld adds the shard to the holders of each of m's keys that it has.
+func (s Shard) addHeld(ctx context.Context, source sqlx.QueryerContext, m sink.Mapping, keys []change.Key, holders map[change.Key][]Shard) error {
+	held, err := s.holds(ctx, source, m.Source.KeysOnly(), keys)
+	if err != nil {
+		err = fmt.Errorf("looking for keys in %s: %w", s.Shard, Locked(s.Source.Name, err))
+		return mysqlconn.Explain(err, "give every shard the same primary key")
+	}
+	for _, key := range held {
+		holders[key] = append(holders[key], s)
+	}
+	return nil
+}
+
+func (s Shard) holds(ctx context.Context, source sqlx.QueryerContext, of *change.Table, keys []change.Key) (held []change.Key, err error) {
 	if slices.ContainsFunc(of.Columns, func(c change.Column) bool { return s.Source.ColumnIndex(c.Name) < 0 }) {
 		return nil, nil // it has another key, and the sink takes none of its rows
 	}
 	reader := lookup.New(of, s.Source)
 	for list := range reader.Lists(keys) {
-		found, err := reader.Keys(ctx, s.Door.Source, reader.In(list...))
+		found, err := reader.Keys(ctx, source, reader.In(list...))
 		if err != nil {
 			return nil, err
 		}
 		if len(found) > 0 && of.CollatedKey() {
-			matches, err := reader.Match(ctx, s.Door.Source, list)
+			matches, err := reader.Match(ctx, source, list)
 			if err != nil {
 				return nil, err
 			}
@@ -89,7 +133,7 @@ func (s Shard) holds(ctx context.Context, of *change.Table, keys []change.Key) (
 }
 
 // heldByNoOther leaves out the keys whose row on the target may be another shard's.
-// It runs in a snapshot, which must not wait for a mark. One that it misses is settled after the delete.
+// It runs inside a window, and puts no mark of its own. One that it misses is settled after the delete.
 func (d *Door) heldByNoOther(ctx context.Context, m sink.Mapping, keys []change.Key) ([]change.Key, error) {
 	shards, err := d.Shards(m)
 	if err != nil {
@@ -99,56 +143,4 @@ func (d *Door) heldByNoOther(ctx context.Context, m sink.Mapping, keys []change.
 	return slices.DeleteFunc(keys, func(key change.Key) bool {
 		return slices.ContainsFunc(holders[key], func(s Shard) bool { return s.Shard != m.Shard })
 	}), err
-}
-
-// settle looks into keys for which this table overwrote or deleted a row that
-// may have been another shard's. A key that several shards hold is reported. One
-// that has only moved is asked for from the shard that has it now.
-func (d *Door) settle(ctx context.Context, chunk *Chunk) (rejects []Reject, err error) {
-	m, ok := d.Table(chunk.Table)
-	if !ok || m.Source.KeyShape() != chunk.Shape {
-		return nil, nil
-	}
-	var keys []change.Key
-	for _, e := range chunk.Entries {
-		keys = append(keys, change.Key(e.Key))
-	}
-	slices.Sort(keys)
-	keys = slices.Compact(keys)
-	holders, err := d.Holders(ctx, m, keys)
-	if err != nil {
-		return nil, err
-	}
-	moved, byName := map[string][]change.Key{}, map[string]Shard{}
-	move := func(key change.Key, to Shard) { moved[to.Shard], byName[to.Shard] = append(moved[to.Shard], key), to }
-	for _, key := range keys {
-		switch shards := holders[key]; {
-		case len(shards) > 1:
-			rejects = append(rejects, clash(chunk, m, key, shards))
-			if !slices.ContainsFunc(shards, func(s Shard) bool { return s.Shard == m.Shard }) {
-				move(key, shards[0])
-			}
-		case len(shards) == 1 && shards[0].Shard != m.Shard:
-			move(key, shards[0])
-		}
-	}
-	for name, keys := range moved {
-		shard := byName[name]
-		if err := shard.Door.askFor(ctx, []sink.Ask{{Table: shard.Source, Keys: keys}}, chunk); err != nil {
-			return nil, err
-		}
-	}
-	return rejects, nil
-}
-
-func clash(chunk *Chunk, m sink.Mapping, key change.Key, holders []Shard) Reject {
-	names := make([]string, len(holders))
-	for i, shard := range holders {
-		names[i] = shard.Shard
-	}
-	return Reject{
-		Job: chunk.Job, Table: m.Source.Name.String(), Type: "U", Key: typedKey(m.Source, key), Stored: key, Shape: chunk.Shape, Reason: KeyClash,
-		Message: fmt.Sprintf("%s each hold the key %s, and %s can keep only one of their rows: set shard_column, or change one of the keys",
-			strings.Join(names, " and "), sqlvalue.DisplayKey(m.Source, key), m.Into),
-	}
 }

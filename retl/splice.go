@@ -190,9 +190,9 @@ func (d *Door) Splice(ctx context.Context, at change.Moment, begin func(context.
 			return err
 		}
 		var rejects []Reject
-		asks, err := tx.Erase(ctx, sink.Gone{Table: l.table, Keys: gone, At: l.at, Spare: slices.Concat(l.born, l.spare)}, d.excuse(l.chunk, &rejects))
+		asks, err := tx.Erase(ctx, sink.Gone{Table: l.table, Keys: gone, At: l.at, Spare: slices.Concat(l.born, l.spare)}, d.excuse(l, &rejects))
 		if err == nil {
-			err = errors.Join(d.askFor(ctx, asks, l.chunk), d.Submit(ctx, nil, rejects))
+			err = errors.Join(d.askFor(ctx, asks, l.chunk, l.origins), d.Submit(ctx, nil, rejects))
 		}
 		if err != nil {
 			return err

@@ -43,6 +43,14 @@ func (s *rowSet) present() []change.Row {
 	return slices.DeleteFunc(slices.Clone(s.rows), func(row change.Row) bool { return row == nil })
 }
 
+// size returns about how many bytes the rows take.
+func (s *rowSet) size() (bytes int) {
+	for _, row := range s.rows {
+		bytes += row.Size()
+	}
+	return bytes
+}
+
 // touchedBy reports whether a change has one of the set's keys.
 func (s *rowSet) touchedBy(c change.Change) bool {
 	return c.Before != nil && s.has(c.Table.KeyOf(c.Before)) || c.After != nil && s.has(c.Table.KeyOf(c.After))

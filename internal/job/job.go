@@ -39,7 +39,7 @@ type Job struct {
 	Kind     Kind    `json:"kind" enum:"backfill,verification"`
 	Pipeline string  `json:"pipeline"`
 	State    State   `json:"state" enum:"queued,running,paused,done,failed,cancelled"`
-	Waiting  string  `json:"waiting,omitempty" doc:"Why a running job is not at work."`
+	Waiting  string  `json:"waiting,omitempty" doc:"Why a queued or running job is not at work."`
 	Error    string  `json:"error,omitempty" doc:"Why it failed or, if it is done, what it left undone."`
 	Request  Request `json:"request"`
 
@@ -123,8 +123,11 @@ func (j *Job) Sum() {
 			j.add(t.Findings)
 		}
 	}
+	if !j.State.Active() {
+		j.Waiting = ""
+	}
 	if j.State != Running {
-		j.Waiting, j.RowsPerSecond = "", 0
+		j.RowsPerSecond = 0
 	} else if j.RowsPerSecond > 0 {
 		j.SecondsLeft = new(int64(float64(j.RowsTotal-j.RowsDone) / j.RowsPerSecond))
 	}

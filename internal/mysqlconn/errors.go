@@ -61,6 +61,8 @@ func explainConnect(err error, cfg *mysql.Config) error {
 		return &fault.Fault{Cause: cause, Cure: "switch TLS on at the server, or take it out of freedoor's settings"}
 	case Number(err) == secureTransportRequired:
 		return &fault.Fault{Cause: cause, Cure: "add tls to this server's settings, or ?tls=true to its URL"}
+	case overLimit(err):
+		return fmt.Errorf("%w. Cure: allow more connections there, with ALTER USER … WITH MAX_USER_CONNECTIONS, max_user_connections or max_connections", cause)
 	case Refused(err):
 		return &fault.Fault{Cause: cause, Cure: "check the user and password in the URL, that the user may connect from this host, and whether it requires TLS"}
 	default:

@@ -55,7 +55,19 @@ func Open(server endpoint.Endpoint, size int) *sqlx.DB { return OpenPinned(serve
 
 // OpenPinned is Open for one server, wherever its address may lead later.
 func OpenPinned(server endpoint.Endpoint, to Server, size int) *sqlx.DB {
-	db := open(connector{cfg: settings(server), pinned: to, admit: EndsAfter(abandoned)}, size)
+	return openReader(settings(server), to, size)
+}
+
+// OpenImpatient is OpenPinned for statements that fail after waiting a second for a lock. It is not for
+// reading definitions, since information_schema leaves out a table that it has given up waiting for.
+func OpenImpatient(server endpoint.Endpoint, to Server, size int) *sqlx.DB {
+	cfg := settings(server)
+	cfg.Params = map[string]string{"lock_wait_timeout": "1", "innodb_lock_wait_timeout": "1"}
+	return openReader(cfg, to, size)
+}
+
+func openReader(cfg *mysql.Config, to Server, size int) *sqlx.DB {
+	db := open(connector{cfg: cfg, pinned: to, admit: EndsAfter(abandoned), yields: true}, size)
 	db.SetConnMaxIdleTime(retirement)
 	return db
 }
@@ -92,7 +104,12 @@ func settings(server endpoint.Endpoint) *mysql.Config {
 }
 
 func open(c connector, size int) *sqlx.DB {
-	db := sql.OpenDB(c)
+	var db *sql.DB
+	if c.yields {
+		db = openYielding(c, size)
+	} else {
+		db = sql.OpenDB(c)
+	}
 	db.SetMaxOpenConns(size)
 	db.SetMaxIdleConns(size)
 	db.SetConnMaxIdleTime(time.Minute)
@@ -107,6 +124,8 @@ type connector struct {
 	// pinned, unless it is nil, is the only server to accept.
 	pinned Server
 	admit  func(context.Context, driver.Conn) error
+	// yields says that the pool makes do with fewer connections than its size, if it must.
+	yields bool
 }
 
 func (connector) Driver() driver.Driver { return &mysql.MySQLDriver{} }
@@ -158,8 +177,12 @@ func (c connector) recognise(ctx context.Context, conn driver.QueryerContext) er
 	return c.pinned.Recognise(c.cfg.Addr, string(identity))
 }
 
-// InTx runs do in a transaction, and commits it unless do fails.
+// InTx runs do in a transaction, and commits it unless do fails. do is called again after a deadlock.
 func InTx(ctx context.Context, db *sqlx.DB, do func(*sqlx.Tx) error) error {
+	return RetryDeadlocks(ctx, func() error { return inOneTx(ctx, db, do) })
+}
+
+func inOneTx(ctx context.Context, db *sqlx.DB, do func(*sqlx.Tx) error) error {
 	tx, err := db.BeginTxx(ctx, nil)
 	if err != nil {
 		return err

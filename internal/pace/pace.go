@@ -4,6 +4,7 @@ package pace
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -26,6 +27,9 @@ const (
 	// lookPeriod is how often a source's load is measured.
 	lookPeriod = 250 * time.Millisecond
 )
+
+// ErrOutsideHours ends a job's work until its hours begin, so that it keeps no other job waiting.
+var ErrOutsideHours = errors.New("it is outside the hours")
 
 // Pacer paces one job, over all its sources.
 type Pacer struct {
@@ -86,7 +90,7 @@ func (p *Pacer) Took(rows int) {
 	}
 }
 
-// Wait returns when the next step may be taken on these sources.
+// Wait returns when the next step may be taken on these sources, or ErrOutsideHours.
 func (p *Pacer) Wait(ctx context.Context, sources ...*pipeline.Stream) error {
 	for ctx.Err() == nil {
 		p.mu.Lock()
@@ -119,7 +123,10 @@ func (p *Pacer) look(ctx context.Context, source *pipeline.Stream) (bool, error)
 	if fresh {
 		return false, nil
 	}
-	reason, err := reasonToWait(ctx, source, pace, hours)
+	if !hours.Include(time.Now()) {
+		return false, ErrOutsideHours
+	}
+	reason, err := reasonToWait(ctx, source, pace)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.reasons[name] = reason; reason == "" {
@@ -129,10 +136,7 @@ func (p *Pacer) look(ctx context.Context, source *pipeline.Stream) (bool, error)
 	return reason != "", err
 }
 
-func reasonToWait(ctx context.Context, source *pipeline.Stream, pace job.Pace, hours job.Hours) (string, error) {
-	if !hours.Include(time.Now()) {
-		return "it is outside the hours " + pace.Hours, nil
-	}
+func reasonToWait(ctx context.Context, source *pipeline.Stream, pace job.Pace) (string, error) {
 	door, err := source.Door()
 	if err != nil {
 		return "", err

@@ -96,7 +96,8 @@ func (s *session) connectSource(ctx context.Context) error {
 		s.log.Warn("turning to another of the source's servers", "address", at.Addr)
 	}
 	s.endpoint, s.address = at, at.Addr
-	s.db = mysqlconn.OpenPinned(at, server, retl.Connections+jobConnections)
+	s.db = mysqlconn.OpenPinned(at, server, streamConnections)
+	s.lookUps = mysqlconn.OpenImpatient(at, server, retl.Connections)
 	if s.binlog, err = binlog.Connect(ctx, at, s.db); err != nil || s.source.ReadOnly {
 		return err
 	}

@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -74,22 +75,48 @@ func (s *Stream) FlushedDoor(ctx context.Context) (*retl.Door, error) {
 	return s.Door()
 }
 
-// AwaitChunks returns when a job has at most so many chunks in the stream's
-// queue. It calls progressed whenever there have become fewer, and at the end.
+// AwaitChunks returns when a job has at most so many chunks in the stream's queue. It calls
+// progressed whenever there have become fewer, and at the end. Unless most is 0, the chunks
+// of tables whose look-ups are failing do not count. It fails if only such are left.
 func (s *Stream) AwaitChunks(ctx context.Context, job int64, most int, progressed func() error) error {
 	before := -1
 	return poll(ctx, func() (bool, error) {
-		n, err := s.store.JobChunks(ctx, job)
-		if err == nil && (n < before || n <= most) {
-			err = progressed()
-		}
-		if before = n; err != nil || n <= most {
+		byTable, err := s.store.JobChunks(ctx, job)
+		if err != nil {
 			return true, err
 		}
-		door, err := s.Door()
-		if err == nil && door.Trouble() != nil {
-			err = fmt.Errorf("%s: %s", s.name, door.Trouble().Error())
+		if len(byTable) == 0 {
+			return true, progressed()
 		}
-		return false, err
+		door, err := s.Door()
+		if err != nil {
+			return true, err
+		}
+		var moving int
+		var setback error
+		setbacks := door.Setbacks(job)
+		for table, chunks := range byTable {
+			if cause := setbacks[table]; cause != nil {
+				setback = cause
+			} else {
+				moving += chunks
+			}
+		}
+		if moving < before || moving <= most {
+			err = progressed()
+		}
+		before = moving
+		if err == nil && moving == 0 && most == 0 {
+			err = s.Setback(setback)
+		}
+		return moving <= most, err
 	})
+}
+
+// Setback returns the cause of a look-up's failing as an error for a job to wait out, and so never a fault.
+func (s *Stream) Setback(cause error) error {
+	if errors.Is(cause, retl.ErrLocked) {
+		return fmt.Errorf("%s: %w", s.name, cause)
+	}
+	return fmt.Errorf("%s: %s", s.name, cause.Error())
 }

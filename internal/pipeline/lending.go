@@ -126,7 +126,10 @@ func (s *Stream) Refreshed(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	ticket := retl.NewTicket()
+	ticket, err := s.pipeline.store.Ticket(ctx)
+	if err != nil {
+		return err
+	}
 	return poll(ctx, func() (bool, error) {
 		if now, _ := s.Door(); now != door {
 			return false, retl.ErrClosed

@@ -28,8 +28,10 @@ type session struct {
 	*Stream
 	// db leads to the one server that binlog describes, which was found at endpoint.
 	db, target *sqlx.DB
-	endpoint   endpoint.Endpoint
-	binlog     *binlog.Source
+	// lookUps leads there too. It is for the door and the jobs, and gives up soon on a lock.
+	lookUps  *sqlx.DB
+	endpoint endpoint.Endpoint
+	binlog   *binlog.Source
 	// targetServer is the one that target leads to, and nil unless the rows go there.
 	targetServer mysqlconn.Server
 	sink         sink.Sink
@@ -54,14 +56,14 @@ func (s *session) run(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
 	queue := newQueue(ctx)
 	marker := sha256.Sum256([]byte(s.name.String() + "@" + s.pipeline.To.Endpoint.Addr))
-	emit, marks := queue.put, retl.Marks(retl.Watermarks{Source: s.db, Stream: hex.EncodeToString(marker[:12])})
+	emit, marks := queue.put, retl.Marks(retl.Watermarks{Source: s.lookUps, Stream: hex.EncodeToString(marker[:12])})
 	if s.source.ReadOnly {
 		placed := binlog.NewMarks(s.binlog, from.Position, queue.put)
 		emit, marks = placed.Emit, placed
 	}
 	s.shape(follower.Tables())
 	s.door = retl.New(retl.Config{
-		Source: s.db, ReadOnly: s.source.ReadOnly, Marks: marks, Store: s.store, Sink: s.sink, Judge: s.judge, Log: s.log,
+		Source: s.lookUps, ReadOnly: s.source.ReadOnly, Marks: marks, Store: s.store, Sink: s.sink, Judge: s.judge, Log: s.log,
 		DeleteAlways: s.pipeline.DoorDeleteAlways, Neighbours: s.neighbours, Peers: s.pipeline.doors, Count: s.tallies.lookedUp,
 	})
 	if err := s.define(ctx, follower.Tables(), false); err != nil {
@@ -97,7 +99,7 @@ func (s *session) disconnect() {
 	if s.documents != nil {
 		s.documents.Close()
 	}
-	for _, db := range []*sqlx.DB{s.db, s.target} {
+	for _, db := range []*sqlx.DB{s.db, s.lookUps, s.target} {
 		if db != nil {
 			_ = db.Close()
 		}

@@ -71,8 +71,8 @@ func (s *Stream) succeed(old *Stream) {
 	s.progress.resuming(old.progress.position())
 }
 
-// jobConnections are those that jobs may use of a source beside the door's.
-const jobConnections = 4
+// streamConnections are a stream's own to its source, beside the door's. jobConnections are those on which jobs read a target.
+const streamConnections, jobConnections = 4, 4
 
 func (s *Stream) run(ctx context.Context) {
 	defer s.leaps.close(ErrReplaced)

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/freedoor/freedoor/internal/fault"
-	"github.com/freedoor/freedoor/retl"
 )
 
 // Wait returns once the target has all that the sources have committed so far,
@@ -24,7 +23,7 @@ func (p *Pipeline) Wait(ctx context.Context) error {
 			return err
 		}
 	}
-	ticket, lastResync := retl.NewTicket(), int64(-1)
+	ticket, lastResync := int64(-1), int64(-1)
 	err := poll(ctx, func() (bool, error) {
 		for _, s := range p.streams {
 			if _, err := s.progress.current(began); err != nil {
@@ -32,6 +31,13 @@ func (p *Pipeline) Wait(ctx context.Context) error {
 			}
 		}
 		// The streams report a state database that is down.
+		if ticket < 0 {
+			latest, err := p.store.Ticket(ctx)
+			if err != nil {
+				return false, nil //nolint:nilerr // see above
+			}
+			ticket = latest
+		}
 		resyncs, err := p.store.Resyncs(ctx, p.Name)
 		if err == nil && lastResync < 0 {
 			lastResync = slices.Max(append(resyncs, 0))

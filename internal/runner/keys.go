@@ -53,7 +53,7 @@ func (r *Runner) Ask(ctx context.Context, request KeyRequest) (Receipt, error) {
 			return Receipt{}, job.Refuse(job.ErrInvalid, "keys[%d]: %v", i, key.Err)
 		}
 	}
-	chunks := retl.ChunksOf(retl.Chunk{Purpose: retl.Request, Ticket: retl.NewTicket()}, m.Source, kind[0], keys)
+	chunks := retl.ChunksOf(retl.Chunk{Purpose: retl.Request}, m.Source, kind[0], keys)
 	return Receipt{c.pipeline.Name, c.source, m.Source.Name.String(), len(keys)}, c.door.Submit(ctx, chunks, nil)
 }
 

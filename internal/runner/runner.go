@@ -6,20 +6,15 @@ package runner
 import (
 	"context"
 	"log/slog"
-	"slices"
 	"sync"
 	"time"
 
-	"github.com/freedoor/freedoor/internal/job"
 	"github.com/freedoor/freedoor/internal/pipeline"
 	"github.com/freedoor/freedoor/internal/state"
 )
 
 // tick is how often jobs are looked after and their rates measured.
 const tick = time.Second
-
-// maxRunning jobs work at once. Others stay queued.
-const maxRunning = 16
 
 // Runner is a process's jobs.
 type Runner struct {
@@ -48,28 +43,12 @@ func (r *Runner) Run(ctx context.Context) {
 	defer goroutines.Wait()
 	goroutines.Go(func() { r.expire(ctx) })
 	purging := map[*pipeline.Pipeline]context.CancelFunc{}
-	working := map[int64]*work{}
+	jobs := &roster{runner: r, goroutines: &goroutines, working: map[int64]*work{}, resting: map[int64]rest{}}
 	for ctx.Err() == nil {
 		r.keepPurging(ctx, purging, &goroutines)
 		// The streams report a state database that is down.
 		if active, err := r.store.ActiveJobs(ctx); err == nil {
-			for id, w := range working {
-				if w.ended() || !slices.Contains(r.pipelines.All(), w.pipeline) ||
-					!slices.ContainsFunc(active, func(j job.Job) bool { return j.ID == id && j.State == job.Running }) {
-					w.stop()
-					w.reportOrphan(ctx)
-					delete(working, id)
-				}
-			}
-			for _, j := range active {
-				if w := working[j.ID]; w != nil {
-					w.lookAfter(ctx, j.Request.Pace)
-				} else if r.due(ctx, j, active, working) {
-					if w := r.start(ctx, j, &goroutines); w != nil {
-						working[j.ID] = w
-					}
-				}
-			}
+			jobs.update(ctx, active)
 		}
 		select {
 		case <-time.After(tick):

@@ -168,6 +168,9 @@ func plan(ctx context.Context, c candidate, m sink.Mapping, condition where.Cond
 	if t.RowsTotal, err = lookup.Estimate(ctx, c.door.Source, t.Name, condition.SQL); mysqlconn.Refused(err) {
 		return t, job.Refuse(job.ErrInvalid, "source %s refuses to select from %s: %v", c.source, t.Table, err)
 	}
+	if mysqlconn.Contended(err) { // the job can do without an estimate, and says what it waits for
+		return t, nil
+	}
 	return t, err
 }
 

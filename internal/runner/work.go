@@ -13,6 +13,7 @@ import (
 	"github.com/freedoor/freedoor/internal/pace"
 	"github.com/freedoor/freedoor/internal/pipeline"
 	"github.com/freedoor/freedoor/internal/state"
+	"github.com/freedoor/freedoor/retl"
 )
 
 const (
@@ -32,6 +33,8 @@ type work struct {
 	pacer  *pace.Pacer
 	cancel context.CancelFunc
 	done   chan struct{}
+	// gaveWay is why it ended before its job did, to let other jobs work. It is set before done is closed.
+	gaveWay error
 
 	// These belong to the runner's goroutine.
 	samples  []sample
@@ -54,16 +57,21 @@ type report struct {
 }
 
 // start returns nil if the job's pipeline is not held by this process, or the job has moved on.
-func (r *Runner) start(ctx context.Context, j job.Job, goroutines *sync.WaitGroup) *work {
+// locked is the lock that ended the job's last work, or nil.
+func (r *Runner) start(ctx context.Context, j job.Job, locked error, goroutines *sync.WaitGroup) *work {
 	p, err := r.pipelines.Find(j.Pipeline)
 	if err != nil || errors.Is(p.Halted(), pipeline.ErrReplaced) ||
 		p.Store().MoveJob(ctx, j.ID, []job.State{job.Queued, job.Running}, job.Running, "") != nil {
 		return nil
 	}
 	w := &work{Runner: r, id: j.ID, pipeline: p, store: p.Store(), pacer: pace.New(j.Request.Pace), done: make(chan struct{})}
+	if locked != nil {
+		w.setback, w.setbackAt = locked.Error(), time.Now()
+	} else {
+		r.log.Info("a job is running", "job", j.ID, "kind", j.Kind)
+	}
 	w.lookAfter(ctx, j.Request.Pace)
 	ctx, w.cancel = context.WithCancel(ctx)
-	r.log.Info("a job is running", "job", j.ID, "kind", j.Kind)
 	goroutines.Go(func() {
 		defer r.Wake()
 		defer close(w.done)
@@ -82,6 +90,9 @@ func (w *work) run(ctx context.Context) {
 			return
 		case fault.Is(err) || errors.Is(err, job.ErrInvalid):
 			end, message = job.Failed, err.Error()
+		case errors.Is(err, pace.ErrOutsideHours) || errors.Is(err, retl.ErrLocked):
+			w.gaveWay = err
+			return
 		case err != nil:
 			w.mu.Lock()
 			w.setback, w.setbackAt = err.Error(), time.Now()

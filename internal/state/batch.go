@@ -6,6 +6,8 @@ import (
 	"database/sql/driver"
 
 	"github.com/jmoiron/sqlx"
+
+	"github.com/freedoor/freedoor/internal/mysqlconn"
 )
 
 // batch is a transaction whose statements travel together, since the state
@@ -17,8 +19,12 @@ type batch struct {
 	size int
 }
 
-// inBatch commits the statements that write gives, unless it fails.
+// inBatch commits the statements that write gives, unless it fails. write is called again after a deadlock.
 func inBatch(ctx context.Context, db *sqlx.DB, write func(sqlx.ExecerContext) error) error {
+	return mysqlconn.RetryDeadlocks(ctx, func() error { return sendBatch(ctx, db, write) })
+}
+
+func sendBatch(ctx context.Context, db *sqlx.DB, write func(sqlx.ExecerContext) error) error {
 	conn, err := db.Connx(ctx)
 	if err != nil {
 		return err

@@ -1,16 +1,24 @@
 package state
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 
 	"github.com/jmoiron/sqlx"
 
-	"github.com/freedoor/freedoor/internal/job"
 	"github.com/freedoor/freedoor/retl"
+)
+
+// A chunk's ticket is its own id, unless it has inherited that of an earlier chunk. So no
+// clock is compared. ownTicket is stored for the first, whose id is not known yet.
+const (
+	ticketSQL       = "LEAST(ticket, id)"
+	ownTicket int64 = math.MaxInt64
 )
 
 // Enqueue stores chunks and rejects together.
@@ -31,7 +39,8 @@ func (s *Stream) addChunks(ctx context.Context, tx sqlx.ExecerContext, chunks []
 			return err
 		}
 		entries := c.PackEntries()
-		err = in.add(ctx, len(spec)+len(entries), s.Pipeline, s.Source, c.Rank(), c.Ticket, c.Job, c.Table.Schema, c.Table.Name, len(c.Entries), string(spec), entries)
+		err = in.add(ctx, len(spec)+len(entries), s.Pipeline, s.Source, c.Rank(), cmp.Or(c.Ticket, ownTicket), c.Job,
+			c.Table.Schema, c.Table.Name, c.Size(), string(spec), entries)
 		if err != nil {
 			return err
 		}
@@ -39,80 +48,47 @@ func (s *Stream) addChunks(ctx context.Context, tx sqlx.ExecerContext, chunks []
 	return in.flush(ctx)
 }
 
-// Next returns the chunk whose turn it is, leaving out those in except, or nil.
-func (s *Stream) Next(ctx context.Context, except []int64) (*retl.Chunk, error) {
-	query, args, err := sqlx.In("SELECT id, ticket, job_id, table_schema, table_name, spec, entries FROM retl.retl_chunk FORCE INDEX (queue)"+
-		" WHERE pipeline = ? AND source = ? AND id NOT IN (?) AND (queue_rank < ? OR (SELECT state FROM retl.retl_job j WHERE j.id = job_id) = ?)"+
-		" ORDER BY queue_rank, id LIMIT 1", s.Pipeline, s.Source, append(except, 0), retl.JobRank, job.Running)
-	if err != nil {
-		return nil, err
-	}
-	var c retl.Chunk
-	var spec, entries []byte
-	err = s.db.QueryRowContext(ctx, query, args...).Scan(&c.ID, &c.Ticket, &c.Job, &c.Table.Schema, &c.Table.Name, &spec, &entries)
-	if errors.Is(err, sql.ErrNoRows) {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
-	}
-	if err := unpack(&c, spec, entries); err != nil {
-		return nil, fmt.Errorf("row %d of retl.retl_chunk: %w. Cure: delete that row, and ask for its keys again", c.ID, err)
-	}
-	if c.Gathers() {
-		if err := s.gather(ctx, &c, spec, except); err != nil {
-			return nil, err
-		}
-	}
-	return &c, nil
-}
-
-// gather has a chunk absorb those like it that wait behind it. A damaged one is left for its own turn.
-func (s *Stream) gather(ctx context.Context, c *retl.Chunk, spec []byte, except []int64) error {
-	const most = 200
-	query, args, err := sqlx.In("SELECT id, ticket, entries FROM retl.retl_chunk FORCE INDEX (queue) WHERE pipeline = ? AND source = ? AND queue_rank = ?"+
-		" AND id > ? AND id NOT IN (?) AND job_id = 0 AND table_schema = ? AND table_name = ? AND spec = ? ORDER BY id LIMIT ?",
-		s.Pipeline, s.Source, c.Rank(), c.ID, append(except, 0), c.Table.Schema, c.Table.Name, string(spec), most)
-	if err != nil {
-		return err
-	}
-	var rows []struct {
-		ID      int64  `db:"id"`
-		Ticket  int64  `db:"ticket"`
-		Entries []byte `db:"entries"`
-	}
-	if err := s.db.SelectContext(ctx, &rows, query, args...); err != nil {
-		return err
-	}
-	var others []retl.Chunk
-	for _, row := range rows {
-		if other := (retl.Chunk{ID: row.ID, Ticket: row.Ticket}); other.UnpackEntries(row.Entries) == nil {
-			others = append(others, other)
-		}
-	}
-	c.Absorb(others)
-	return nil
-}
-
 func unpack(c *retl.Chunk, spec, entries []byte) error {
 	return errors.Join(json.Unmarshal(spec, c), c.UnpackEntries(entries))
 }
 
-// Finish removes a chunk, records its rejects, and adds rows to its job's progress.
-func (s *Stream) Finish(ctx context.Context, chunk *retl.Chunk, rows int, rejects []retl.Reject) error {
-	remove, ids, err := sqlx.In("DELETE FROM retl.retl_chunk WHERE id IN (?);SET @removed = ROW_COUNT()", chunk.IDs())
-	if err != nil {
-		return err
+// Finish removes chunks, records their rejects, and adds their rows to their jobs' progress.
+func (s *Stream) Finish(ctx context.Context, served []retl.Served) error {
+	if len(served) == 0 {
+		return nil
 	}
 	return inBatch(ctx, s.db, func(tx sqlx.ExecerContext) error {
-		_, err := tx.ExecContext(ctx, remove, ids...)
-		if err == nil && chunk.Purpose == retl.Copy {
-			_, err = tx.ExecContext(ctx, "UPDATE retl.retl_job_table SET rows_done = rows_done + @removed * ?"+oneJobTable, rows, chunk.Job, s.Source, chunk.Table.Schema, chunk.Table.Name)
+		var ids []int64
+		var rejects []retl.Reject
+		for _, done := range served {
+			rejects = append(rejects, done.Rejects...)
+			if done.Chunk.Purpose != retl.Copy {
+				ids = append(ids, done.Chunk.IDs()...)
+			} else if err := s.finishCopy(ctx, tx, done); err != nil {
+				return err
+			}
 		}
-		if err != nil {
-			return err
+		if len(ids) > 0 {
+			if _, err := tx.ExecContext(ctx, deleteByID("retl.retl_chunk", ids)); err != nil {
+				return err
+			}
 		}
 		return s.addRejects(ctx, tx, rejects)
 	})
+}
+
+// finishCopy counts no rows for a chunk that has been removed already.
+func (s *Stream) finishCopy(ctx context.Context, tx sqlx.ExecerContext, done retl.Served) error {
+	c := done.Chunk
+	_, err := tx.ExecContext(ctx, deleteByID("retl.retl_chunk", c.IDs())+";SET @removed = ROW_COUNT() > 0;"+
+		"UPDATE retl.retl_job_table SET rows_done = rows_done + @removed * ?"+oneJobTable,
+		done.Rows, c.Job, s.Source, c.Table.Schema, c.Table.Name)
+	return err
+}
+
+// deleteByID locks no other rows. Without the hint, a list of most of a table's rows is a scan of all of them.
+func deleteByID(table string, ids []int64) string {
+	return fmt.Sprintf("DELETE %s FROM %[1]s FORCE INDEX (PRIMARY) WHERE id IN %s", table, idList(ids))
 }
 
 // Waiting counts the keys in the queue that are no job's.
@@ -121,9 +97,16 @@ func (s *Stream) Waiting(ctx context.Context) (keys int64, err error) {
 	return keys, err
 }
 
+// Ticket returns one that no chunk in the queue now is later than, nor any that such a chunk leads to.
+func (s *Store) Ticket(ctx context.Context) (ticket int64, err error) {
+	err = s.db.GetContext(ctx, &ticket, "SELECT COALESCE(MAX(id), 0) FROM retl.retl_chunk")
+	return ticket, err
+}
+
 // Served reports whether a pipeline has served every request up to a ticket. Jobs do not count.
 func (s *Store) Served(ctx context.Context, pipeline string, sources []string, ticket int64) (served bool, err error) {
-	query, args, err := sqlx.In("SELECT NOT EXISTS (SELECT 1 FROM retl.retl_chunk WHERE pipeline = ? AND source IN (?) AND job_id = 0 AND ticket <= ?)", pipeline, sources, ticket)
+	query, args, err := sqlx.In("SELECT NOT EXISTS (SELECT 1 FROM retl.retl_chunk WHERE pipeline = ? AND source IN (?)"+
+		" AND job_id = 0 AND "+ticketSQL+" <= ?)", pipeline, sources, ticket)
 	if err == nil {
 		err = s.db.GetContext(ctx, &served, query, args...)
 	}

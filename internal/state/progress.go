@@ -100,10 +100,19 @@ func (s *Stream) CloseTables(ctx context.Context, id int64) error {
 	})
 }
 
-// JobChunks counts a job's chunks in this stream's queue.
-func (s *Stream) JobChunks(ctx context.Context, id int64) (n int, err error) {
-	err = s.db.GetContext(ctx, &n, "SELECT COUNT(*) FROM retl.retl_chunk WHERE job_id = ? AND source = ?", id, s.Source)
-	return n, err
+// JobChunks counts a job's chunks in this stream's queue, by table.
+func (s *Stream) JobChunks(ctx context.Context, id int64) (map[change.TableName]int, error) {
+	var rows []struct {
+		change.TableName
+		Chunks int
+	}
+	err := s.db.SelectContext(ctx, &rows, "SELECT table_schema AS `schema`, table_name AS name, COUNT(*) AS chunks"+
+		" FROM retl.retl_chunk WHERE job_id = ? AND source = ? GROUP BY table_schema, table_name", id, s.Source)
+	counts := map[change.TableName]int{}
+	for _, row := range rows {
+		counts[row.TableName] = row.Chunks
+	}
+	return counts, err
 }
 
 // LastJob is when a kind of job last went through the whole of a table.

@@ -6,7 +6,6 @@ import (
 	"github.com/jmoiron/sqlx"
 
 	"github.com/freedoor/freedoor/internal/change"
-	"github.com/freedoor/freedoor/internal/mysqlconn"
 	"github.com/freedoor/freedoor/retl"
 )
 
@@ -44,13 +43,13 @@ func (s *Store) Requeue(ctx context.Context, chunks map[change.Stream][]retl.Chu
 	if len(rejects) == 0 {
 		return nil
 	}
-	return mysqlconn.InTx(ctx, s.db, func(tx *sqlx.Tx) error {
+	return inBatch(ctx, s.db, func(tx sqlx.ExecerContext) error {
 		for stream, own := range chunks {
 			if err := s.Stream(stream).addChunks(ctx, tx, own); err != nil {
 				return err
 			}
 		}
-		_, err := tx.ExecContext(ctx, "DELETE FROM retl.retl_reject WHERE id IN "+idList(rejects))
+		_, err := tx.ExecContext(ctx, deleteByID("retl.retl_reject", rejects))
 		return err
 	})
 }

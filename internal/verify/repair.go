@@ -65,7 +65,7 @@ func (v *Verifier) mend(ctx context.Context, c *catalog, mends []state.Mend) err
 		for _, e := range m.Entries {
 			keys[s] = append(keys[s], change.Key(e.Key))
 		}
-		m.Job, m.Ticket = v.Job.ID, retl.NewTicket()
+		m.Job = v.Job.ID
 		chunks[s.Door] = append(chunks[s.Door], m.Chunk)
 		v.Pacer.Took(len(m.Entries))
 	}

@@ -125,7 +125,7 @@ func (v *Verifier) loadCatalog(ctx context.Context) (*catalog, error) {
 // blame lets an error fail the job only if no shard of the table has changed since the catalog was loaded.
 func (c *catalog) blame(ctx context.Context, of *shard, err error, cure string) error {
 	if !fault.Is(err) && !mysqlconn.Refused(err) {
-		return err
+		return retl.Locked(of.Source.Name, err)
 	}
 	flushed := map[*retl.Door]bool{}
 	for _, s := range c.byTarget[of.Into] {

@@ -8,6 +8,7 @@ package verify
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -39,6 +40,7 @@ func (v *Verifier) Find(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	var locked error
 	for i := range v.Job.Tables {
 		t := &v.Job.Tables[i]
 		s := c.byShard[shardOf(t)]
@@ -50,11 +52,14 @@ func (v *Verifier) Find(ctx context.Context) error {
 		default:
 			err = c.blame(ctx, s, v.walk(ctx, c, s), "correct where, or the table")
 		}
+		if errors.Is(err, retl.ErrLocked) { // the other tables go first
+			locked, err = err, nil
+		}
 		if err != nil {
 			return err
 		}
 	}
-	return nil
+	return locked
 }
 
 func (v *Verifier) walk(ctx context.Context, c *catalog, of *shard) error {

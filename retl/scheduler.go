@@ -1,0 +1,199 @@
+package retl
+
+import (
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/freedoor/freedoor/internal/change"
+)
+
+const (
+	// bulkTurns are shared by the ranks of large chunks, and smallTurns are the small rank's own.
+	// One more is for the lanes that have failed.
+	bulkTurns, smallTurns = 4, 2
+	mostTurns             = bulkTurns + smallTurns + 1
+	// slowTurn is how long small chunks wait for the turn before theirs. Meanwhile they
+	// gather, so a flood of them takes one turn at a time.
+	slowTurn = 250 * time.Millisecond
+	// A lane that has failed rests for laneRest. Any retry that fails is followed by retryPause.
+	laneRest, retryPause = time.Second, 100 * time.Millisecond
+)
+
+// Lane is the chunks that are likely to fail together, as they do while their table is locked.
+type Lane struct {
+	Job     int64
+	Table   change.TableName
+	Purpose Purpose
+}
+
+func (c *Chunk) lane() Lane { return Lane{c.Job, c.Table, c.Purpose} }
+
+// Choice is the chunks that may be served next.
+type Choice struct {
+	// Ranks are in the order of preference.
+	Ranks []Rank
+	// Busy are the IDs of the chunks that are being served.
+	Busy []int64
+	// Only is the one lane to choose from. If it is nil, any but those of Avoid will do.
+	Only  *Lane
+	Avoid []Lane
+}
+
+// turn is chunks that are served together, and share their windows' marks.
+type turn struct {
+	chunks []*Chunk
+	rank   Rank
+	// retried is the lane, if the turn is a retry of one that has failed.
+	retried *Lane
+	began   time.Time
+}
+
+// setback is why a lane has failed, and when it is to be tried again.
+type setback struct {
+	lane Lane
+	err  error
+	due  time.Time
+}
+
+// scheduler decides whose turn it is. It does no I/O, and is told the time.
+//
+// Small chunks have turns of their own, and the other ranks take theirs in
+// rotation, so none waits for another to run empty. A lane that has failed is set
+// aside, and such lanes are tried one at a time beside all other work.
+type scheduler struct {
+	mu    sync.Mutex
+	turns []*turn
+	// served are the ranks of large chunks that have had a turn, the latest last.
+	served []Rank
+	// setbacks are in the order in which they are due.
+	setbacks  []setback
+	nextRetry time.Time
+	// unreadable is why the queue could not be read, the last time that was tried.
+	unreadable error
+}
+
+// choose returns what may begin now, if anything may.
+func (s *scheduler) choose(now time.Time) (choice Choice, open bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var small, bulk, retries int
+	smallIsSlow := true
+	for _, t := range s.turns {
+		for _, c := range t.chunks {
+			choice.Busy = append(choice.Busy, c.IDs()...)
+		}
+		switch {
+		case t.retried != nil:
+			retries++
+		case t.rank == smallRank:
+			small++
+			smallIsSlow = smallIsSlow && now.Sub(t.began) >= slowTurn
+		default:
+			bulk++
+		}
+	}
+	if retries == 0 && len(s.setbacks) > 0 && !now.Before(s.setbacks[0].due) && !now.Before(s.nextRetry) {
+		choice.Only = new(s.setbacks[0].lane)
+		choice.Ranks = append(s.rotation(), smallRank)
+		return choice, true
+	}
+	for _, failed := range s.setbacks {
+		choice.Avoid = append(choice.Avoid, failed.lane)
+	}
+	if bulk < bulkTurns {
+		choice.Ranks = s.rotation()
+	}
+	if small < smallTurns && smallIsSlow {
+		choice.Ranks = slices.Insert(choice.Ranks, 0, smallRank)
+	}
+	return choice, len(choice.Ranks) > 0
+}
+
+// rotation returns the ranks of large chunks, beginning with the one that has waited longest.
+func (s *scheduler) rotation() []Rank {
+	ranks := []Rank{followUpRank, bulkRank, JobRank}
+	slices.SortStableFunc(ranks, func(a, b Rank) int { return slices.Index(s.served, a) - slices.Index(s.served, b) })
+	return ranks
+}
+
+// begin notes that the queue has answered a choice with a turn.
+func (s *scheduler) begin(t *turn) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.unreadable = nil
+	s.turns = append(s.turns, t)
+	if t.retried == nil && t.rank != smallRank {
+		s.served = slices.DeleteFunc(s.served, func(rank Rank) bool { return rank == t.rank })
+		s.served = append(s.served, t.rank)
+	}
+}
+
+// foundNone notes that the queue has no chunk for a choice or, given an error, has not answered.
+// It reports whether that error is news.
+func (s *scheduler) foundNone(choice Choice, err error) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err == nil && choice.Only != nil {
+		s.clear(*choice.Only)
+	}
+	before := s.unreadable
+	s.unreadable = err
+	return isNews(err, before)
+}
+
+// end notes that a turn is over, and that some of its lanes have failed. It returns the errors that are news.
+func (s *scheduler) end(t *turn, failures map[Lane]error, now time.Time) (news []error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.turns = slices.DeleteFunc(s.turns, func(other *turn) bool { return other == t })
+	if t.retried != nil && len(failures) == 0 {
+		s.clear(*t.retried)
+	} else if t.retried != nil {
+		s.nextRetry = now.Add(retryPause)
+	}
+	for lane, err := range failures {
+		if !slices.ContainsFunc(s.setbacks, func(other setback) bool { return !isNews(err, other.err) }) {
+			news = append(news, err)
+		}
+		s.clear(lane)
+		s.setbacks = append(s.setbacks, setback{lane, err, now.Add(laneRest)})
+	}
+	return news
+}
+
+func isNews(err, before error) bool {
+	return err != nil && (before == nil || before.Error() != err.Error())
+}
+
+func (s *scheduler) clear(lane Lane) {
+	s.setbacks = slices.DeleteFunc(s.setbacks, func(failed setback) bool { return failed.lane == lane })
+}
+
+// idle reports whether the passing of time alone cannot change the choice.
+func (s *scheduler) idle() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.turns)+len(s.setbacks) == 0
+}
+
+func (s *scheduler) trouble() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.unreadable != nil || len(s.setbacks) == 0 {
+		return s.unreadable
+	}
+	return s.setbacks[0].err
+}
+
+func (s *scheduler) setbacksOf(job int64) map[change.TableName]error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	causes := map[change.TableName]error{}
+	for _, failed := range s.setbacks {
+		if failed.lane.Job == job {
+			causes[failed.lane.Table] = failed.err
+		}
+	}
+	return causes
+}
