@@ -15,7 +15,7 @@ type SchemaChange struct {
 	// Tables are their definitions from here on.
 	Tables []Definition
 	Edits  []Edit
-	// Logged is set with Edits.
+	// Logged is set with Edits, unless the change is not in the binlog.
 	Logged ddl.Logged
 	// Lax says that the statement may have cut values to fit.
 	Lax bool
@@ -35,6 +35,8 @@ type Edit struct {
 	// Rebuilt says that New was the shadow table of an online schema change, and Exchanged that
 	// all the rows of Old have gone into a partition of another table.
 	Rebuilt, Exchanged bool
+	// Rewritten says that an Unlogged edit can have changed dates, and nothing else.
+	Rewritten bool
 	// RenamedTo is the name under which a table that has left lives on. It is zero if the table was dropped.
 	RenamedTo change.TableName
 }
@@ -61,6 +63,9 @@ func (h *history) edits(s ddl.Statement) (edits []Edit) {
 		case s.Kind == ddl.AlterTable && name == s.Subject():
 			e := Edit{Old: old, New: named, Clauses: s.Clauses(), Unlogged: s.RemovesRows}
 			e.Emptied, e.Partitions = s.Vacated().All, s.Vacated().Partitions
+			if !s.RemovesRows && s.MayClearDates(old) {
+				e.Unlogged, e.Rewritten = true, true
+			}
 			edits = append(edits, e)
 		case s.Kind == ddl.AlterTable: // the other side of a partition
 			edits = append(edits, Edit{Old: old, New: named, Unlogged: true, Exchanged: true})
@@ -108,8 +113,8 @@ func (h *history) renameEdits(s ddl.Statement) (edits []Edit) {
 		origin, named := origins[name], &change.Table{Name: name}
 		leaves := ends[name] != none && h.ignores(ends[name])
 		if origin != none && h.ignores(origin) { // as an online schema change ends
-			e := Edit{New: named, Clauses: slices.Concat(h.pending[origin], s.Clauses()), Unlogged: true}
-			e.Rebuilt = len(h.pending[origin]) > 0
+			e := Edit{New: named, Clauses: slices.Concat(h.pending[origin].Pending, s.Clauses()), Unlogged: true}
+			e.Rebuilt = len(h.pending[origin].Pending) > 0
 			if leaves {
 				e.Old = h.known(name)
 			}

@@ -41,6 +41,11 @@ type Follower struct {
 	moment change.Moment
 	// event is the reader's, which changes as that goes on.
 	event *change.Origin
+	// read is how far the server's files have been read, and logged when the source logged that. It is zero if that is all.
+	read   change.Position
+	logged time.Time
+	// ended is closed when Run returns.
+	ended chan struct{}
 }
 
 // transaction is what is known of the one being read.
@@ -104,6 +109,7 @@ func newFollower(ctx context.Context, source *Source, store Store, follows func(
 		return nil, nil, err
 	}
 	f := &Follower{source: source, store: store, history: newHistory(source, follows), layouts: map[change.TableName]*layout{}, suspected: map[change.TableName]bool{}, at: from}
+	f.ended = make(chan struct{})
 	f.history.put(stored...)
 	schemas, err := f.history.adoptSchemas(ctx)
 	if err != nil {
@@ -142,6 +148,7 @@ func (f *Follower) Tables() []*change.Table {
 // Run hands each Event to emit until ctx ends, emit fails or the connection is
 // lost. It does not reconnect: the caller resumes from its own checkpoint.
 func (f *Follower) Run(ctx context.Context, emit func(Event) error) error {
+	defer close(f.ended)
 	f.emit = emit
 	err := f.source.read(ctx, f.at.Position, func(r *reader, it item) error {
 		switch f.event = &r.event; it.kind {
@@ -156,11 +163,18 @@ func (f *Follower) Run(ctx context.Context, emit func(Event) error) error {
 		case itemPrepare:
 			return f.prepare(ctx, it.xid)
 		case itemEnd:
-			f.tx.Read = r.reached()
-			return f.end(ctx, r.at)
+			f.read, f.logged = r.reached(), f.tx.Time
+			f.tx.Read = f.read
+			if err := f.end(ctx, r.at); err != nil {
+				return err
+			}
 		default:
-			return emit(Event{Read: r.reached()})
+			f.read, f.logged = r.reached(), time.Time{}
+			if err := emit(Event{Read: f.read}); err != nil {
+				return err
+			}
 		}
+		return f.adoptFindings(ctx)
 	})
 	if cause, ok := errors.AsType[*fault.Fault](err); ok && cause.Table != "" {
 		cause.Position = f.at.Position.String()
@@ -183,7 +197,15 @@ func (f *Follower) rows(ctx context.Context, e rowsEvent) error {
 	}
 	first := len(f.tx.Changes)
 	if cause := f.decode(name, e); cause != nil {
-		if f.tx.Changes = f.tx.Changes[:first]; followed {
+		f.tx.Changes = f.tx.Changes[:first]
+		if followed {
+			adopted, err := f.adoptForRows(ctx, name, e.Table)
+			if err != nil {
+				return err
+			}
+			if adopted {
+				return f.rows(ctx, e)
+			}
 			f.fail(name, cause)
 		}
 		if cascades {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"sync"
 
 	"github.com/freedoor/freedoor/internal/cascade"
 	"github.com/freedoor/freedoor/internal/catalog"
@@ -21,7 +22,9 @@ type Definition struct {
 	// Collation is a schema's default.
 	Collation string
 	// Pending are the clauses that have altered a shadow table, for when it is swapped in.
-	Pending []ddl.Clause
+	// Settings are those of the last such statement.
+	Pending  []ddl.Clause
+	Settings *ddl.Settings
 }
 
 // history holds the definitions in force at the follower's position. Beside the
@@ -30,12 +33,16 @@ type Definition struct {
 type history struct {
 	source  *Source
 	follows func(change.TableName) bool
+	// mu is held to write tables, which only the follower does, and by a check to read them. It also guards surveys.
+	mu      sync.Mutex
+	surveys []*survey
 	tables  map[change.TableName]*change.Table
 	schemas map[string]string
 	// watched are the schemas that have held a followed table.
 	watched map[string]bool
-	pending map[change.TableName][]ddl.Clause
-	// links is nil when a definition has changed. sought are its parents that have been looked for in the catalog.
+	// pending are the entries that have Pending clauses.
+	pending map[change.TableName]Definition
+	// links is nil when a definition has changed. sought are the tables that have been looked for in the catalog in vain.
 	links  cascade.Graph
 	sought map[change.TableName]bool
 }
@@ -43,7 +50,7 @@ type history struct {
 func newHistory(source *Source, follows func(change.TableName) bool) *history {
 	return &history{
 		source: source, follows: follows, tables: map[change.TableName]*change.Table{}, schemas: map[string]string{},
-		watched: map[string]bool{}, pending: map[change.TableName][]ddl.Clause{}, sought: map[change.TableName]bool{},
+		watched: map[string]bool{}, pending: map[change.TableName]Definition{}, sought: map[change.TableName]bool{},
 	}
 }
 
@@ -52,11 +59,16 @@ func (h *history) Table(name change.TableName) *change.Table { return h.tables[n
 func (h *history) SchemaCollation(schema string) string { return h.schemas[schema] }
 
 func (h *history) put(definitions ...Definition) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
 	for _, d := range definitions {
+		for _, s := range h.surveys {
+			s.redefined[d.Name] = true
+		}
 		h.links = nil
 		delete(h.sought, d.Name)
 		if delete(h.pending, d.Name); d.Pending != nil {
-			h.pending[d.Name] = d.Pending
+			h.pending[d.Name] = d
 		}
 		switch {
 		case d.Name.Name == "":
@@ -72,7 +84,7 @@ func (h *history) put(definitions ...Definition) {
 
 // apply returns the entries that a statement makes, and the followed tables
 // whose definition it leaves in doubt.
-func (h *history) apply(s ddl.Statement) (entries []Definition, doubtful []change.TableName) {
+func (h *history) apply(s ddl.Statement, settings *ddl.Settings) (entries []Definition, doubtful []change.TableName) {
 	schema := change.TableName{Schema: s.Schema}
 	switch s.Kind {
 	case ddl.CreateSchema, ddl.AlterSchema:
@@ -88,7 +100,7 @@ func (h *history) apply(s ddl.Statement) (entries []Definition, doubtful []chang
 			if followed || h.tables[effect.Name] != nil || effect.Table != nil && (h.watched[effect.Name.Schema] || len(s.Renames()) > 0) {
 				entry := Definition{Name: effect.Name, Table: effect.Table}
 				if _, shadow := route.Shadowed(effect.Name); shadow && s.Kind == ddl.AlterTable && effect.Name == s.Subject() {
-					entry.Pending = slices.Concat(h.pending[effect.Name], s.Clauses())
+					entry.Pending, entry.Settings = slices.Concat(h.pending[effect.Name].Pending, s.Clauses()), settings
 				}
 				entries = append(entries, entry)
 			}
@@ -109,7 +121,9 @@ func (h *history) repointed(s ddl.Statement, affected []Definition) (entries []D
 			continue
 		}
 		if repointed := s.Repoint(table); repointed != table {
-			entries = append(entries, Definition{Name: name, Table: repointed, Pending: h.pending[name]})
+			entry := h.pending[name]
+			entry.Name, entry.Table = name, repointed
+			entries = append(entries, entry)
 		}
 	}
 	return entries
@@ -173,17 +187,38 @@ func (h *history) adoptSchemas(ctx context.Context) ([]Definition, error) {
 	return entries, err
 }
 
-// adopt takes the server's present definitions for those at an earlier position.
-// That is right only for a table that no later DDL has changed, so the binlog in
-// between is searched. It also returns the tables that existed and were changed;
-// they stay unknown.
+// adopt takes the server's present definitions for those at an earlier position. It
+// also returns the tables that existed and were changed since; they stay unknown.
 func (h *history) adopt(ctx context.Context, names []change.TableName, at change.Position) (entries []Definition, changed []change.TableName, err error) {
+	present, changed, err := h.unchangedSince(ctx, names, at)
+	for name, table := range present {
+		entries = append(entries, Definition{Name: name, Table: table})
+	}
+	h.put(entries...)
+	return entries, changed, err
+}
+
+// unchangedSince returns the server's present definitions that hold for an earlier position
+// too. It searches the binlog in between for DDL, and also returns the tables that this changed.
+func (h *history) unchangedSince(ctx context.Context, names []change.TableName, at change.Position) (
+	present map[change.TableName]*change.Table, changed []change.TableName, err error,
+) {
 	if len(names) == 0 {
 		return nil, nil, nil
 	}
-	present, err := catalog.Load(ctx, h.source.db, names)
-	if err != nil {
+	if present, err = catalog.Load(ctx, h.source.db, names); err != nil {
 		return nil, nil, err
+	}
+	refusals := map[change.TableName]error{}
+	for name, table := range present {
+		if !h.follows(name) {
+			continue
+		}
+		if exact, err := catalog.ReadLabels(ctx, h.source.db, table); err == nil {
+			present[name] = exact
+		} else {
+			refusals[name] = err
+		}
 	}
 	created := map[change.TableName]bool{}
 	err = h.source.statementsAfter(ctx, at, func(s ddl.Statement) {
@@ -201,11 +236,12 @@ func (h *history) adopt(ctx context.Context, names []change.TableName, at change
 	if err != nil {
 		return nil, nil, err
 	}
-	for name, table := range present {
-		entries = append(entries, Definition{Name: name, Table: table})
+	for _, name := range names {
+		if present[name] != nil && refusals[name] != nil {
+			return nil, nil, refusals[name]
+		}
 	}
-	h.put(entries...)
-	return entries, changed, nil
+	return present, changed, nil
 }
 
 // statementsAfter visits the statements between a position and the present.

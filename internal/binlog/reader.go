@@ -208,10 +208,9 @@ func (r *reader) rare(kind replication.EventType, body []byte) error {
 
 func (r *reader) query(e *replication.QueryEvent) error {
 	sql := string(e.Query)
-	const strictModes = 1<<21 | 1<<22
 	session := ddl.ReadSession(string(e.Schema), e.StatusVars)
 	statement := ddl.Parse(sql, session, r.source.dialect)
-	if err := r.visit(r, item{kind: itemStatement, statement: statement, sql: sql, schema: session.Schema, lax: session.SQLMode&strictModes == 0}); err != nil {
+	if err := r.visit(r, item{kind: itemStatement, statement: statement, sql: sql, schema: session.Schema, lax: !session.Strict()}); err != nil {
 		return err
 	}
 	switch {

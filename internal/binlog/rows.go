@@ -38,14 +38,16 @@ type layout struct {
 	fields []field
 	// documents counts the JSON columns.
 	documents int
+	// rowEnd is the field that tells a current row from history, or -1.
+	rowEnd int
 }
 
 func newLayout(table *change.Table, logged *replication.TableMapEvent) (*layout, error) {
 	have, want := len(logged.ColumnType), len(table.Columns)
-	if have < want || have > want && !table.HiddenColumns {
+	if have < want || have > want && !table.HiddenColumns || have <= rowEndIndex(table) {
 		return nil, fmt.Errorf("its rows have %d columns, and its definition has %d", have, want)
 	}
-	l := &layout{table: table, types: slices.Clone(logged.ColumnType), meta: logged.ColumnMeta}
+	l := &layout{table: table, types: slices.Clone(logged.ColumnType), meta: logged.ColumnMeta, rowEnd: rowEndIndex(table)}
 	for i, binlogType := range logged.ColumnType {
 		f := newField(binlogType, logged.ColumnMeta[i])
 		if i < want {
@@ -99,10 +101,19 @@ func (d *decoder) decode(dst []change.Change, l *layout, e rowsEvent) (changes [
 		default:
 			c.Before, c.After, err = d.update(e)
 		}
-		dst = append(dst, c)
+		if l.rowEnd >= 0 {
+			c.Before, c.After = currentOnly(c.Before, l.rowEnd), currentOnly(c.After, l.rowEnd)
+		}
+		if c.Before != nil || c.After != nil {
+			c.Before, c.After = l.visible(c.Before), l.visible(c.After)
+			dst = append(dst, c)
+		}
 	}
 	return dst, err
 }
+
+// visible cuts the hidden columns off a row image, which may be nil.
+func (l *layout) visible(row change.Row) change.Row { return row[:min(len(row), len(l.table.Columns))] }
 
 func (d *decoder) update(e rowsEvent) (before, after change.Row, err error) {
 	if before, err = d.image(e.ColumnBitmap1, change.Unchanged, nil); err != nil {
@@ -152,7 +163,7 @@ func (d *decoder) image(logged []byte, leftOut change.State, diffs []byte) (chan
 		}
 		d.builder.End(state)
 	}
-	return d.builder.Row()[:len(d.table.Columns)], nil
+	return d.builder.Row(), nil
 }
 
 func (d *decoder) take(n int) []byte {

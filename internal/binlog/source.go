@@ -5,6 +5,7 @@ package binlog
 import (
 	"cmp"
 	"context"
+	"database/sql"
 	"fmt"
 	"strconv"
 	"strings"
@@ -86,6 +87,17 @@ func (s *Source) Filters(ctx context.Context) (only, ignored []string, err error
 	}
 	comma := func(r rune) bool { return r == ',' }
 	return strings.FieldsFunc(status[2].Text, comma), strings.FieldsFunc(status[3].Text, comma), nil
+}
+
+// offsetOf returns the offset that one of the server's time zones had at a time, or "" if it has no such zone.
+func (s *Source) offsetOf(ctx context.Context, zone string, at time.Time) (string, error) {
+	utc := at.UTC().Format(time.DateTime)
+	var seconds sql.NullInt32
+	err := s.db.GetContext(ctx, &seconds, "SELECT TIMESTAMPDIFF(SECOND, ?, CONVERT_TZ(?, '+00:00', ?))", utc, utc, zone)
+	if err != nil || !seconds.Valid {
+		return "", err
+	}
+	return at.In(time.FixedZone("", int(seconds.Int32))).Format("-07:00"), nil
 }
 
 // Present returns the end of the binlog.

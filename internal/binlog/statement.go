@@ -43,8 +43,7 @@ func (f *Follower) statement(ctx context.Context, it item) error {
 		f.unlogged(s, sql)
 		return nil
 	default:
-		f.redefine(it)
-		return nil
+		return f.redefine(ctx, it)
 	}
 }
 
@@ -80,19 +79,42 @@ func (f *Follower) unlogged(s ddl.Statement, sql string) {
 	}
 }
 
-func (f *Follower) redefine(it item) {
+func (f *Follower) redefine(ctx context.Context, it item) error {
+	settings, err := f.settingsOf(ctx, it.statement)
+	if err != nil {
+		return err
+	}
 	edits := f.history.edits(it.statement)
-	entries, doubtful := f.history.apply(it.statement)
+	entries, doubtful := f.history.apply(it.statement, settings)
 	f.tx.defined, f.tx.doubtful = append(f.tx.defined, entries...), append(f.tx.doubtful, doubtful...)
 	f.announce(it.sql, entries)
 	if len(edits) == 0 {
-		return
+		return nil
 	}
 	f.history.complete(edits, doubtful)
 	f.tx.Schema = cmp.Or(f.tx.Schema, &SchemaChange{SQL: it.sql})
 	f.tx.Schema.Logged = ddl.Logged{Statement: it.statement, Text: it.statement.InUTF8(it.sql), DefaultSchema: it.schema, Origin: f.origin()}
+	f.tx.Schema.Logged.Settings = settings
 	// An online schema change copies with INSERT IGNORE.
 	f.tx.Schema.Edits, f.tx.Schema.Lax = append(f.tx.Schema.Edits, edits...), it.lax || it.statement.Kind == ddl.RenameTable
+	return nil
+}
+
+// settingsOf returns the settings that a statement's clauses ran under. Those that
+// come with a shadow table ran when that was altered.
+func (f *Follower) settingsOf(ctx context.Context, s ddl.Statement) (*ddl.Settings, error) {
+	for _, rename := range s.Renames() {
+		if earlier := f.history.pending[rename.From].Settings; earlier != nil {
+			return earlier, nil
+		}
+	}
+	settings := s.Settings()
+	if settings.TimeZone == "" {
+		return settings, nil
+	}
+	var err error
+	settings.Offset, err = f.source.offsetOf(ctx, settings.TimeZone, f.event.Time)
+	return settings, err
 }
 
 // announce adds the followed tables among the entries to the transaction's Event.
@@ -122,6 +144,9 @@ func (f *Follower) define(ctx context.Context, at change.Position) error {
 	f.announce("", adopted)
 	if f.tx.Schema != nil {
 		f.history.complete(f.tx.Schema.Edits, f.tx.doubtful)
+		if err := f.restateEdits(ctx, f.tx.Schema.Edits); err != nil {
+			return err
+		}
 	}
 	parents, err := f.history.adoptParents(ctx, at)
 	if err != nil {

@@ -13,7 +13,7 @@ const columnsQuery = `
 	       COALESCE(numeric_scale, datetime_precision, 0) AS scale,
 	       COALESCE(character_set_name, '') AS charset_name, COALESCE(collation_name, '') AS collation_name,
 	       is_nullable = 'YES' AS nullable, COALESCE(extra, '') AS extra,
-	       COALESCE(generation_expression, '') = 'ROW START' AS row_start
+	       COALESCE(generation_expression, '') = 'ROW END' AS row_end
 	FROM information_schema.columns WHERE `
 
 type columnRow struct {
@@ -28,7 +28,7 @@ type columnRow struct {
 	Collation  string `db:"collation_name"`
 	Nullable   bool   `db:"nullable"`
 	Extra      string `db:"extra"`
-	RowStart   bool   `db:"row_start"`
+	RowEnd     bool   `db:"row_end"`
 }
 
 func (r *columnRow) column() change.Column {

@@ -43,6 +43,18 @@ func Load(ctx context.Context, q sqlx.QueryerContext, names []change.TableName) 
 	return tables, nil
 }
 
+// PartialError is Load's for a table of which the catalog shows only a part.
+type PartialError struct {
+	Table change.TableName
+	cause error
+}
+
+func (e *PartialError) Error() string { return e.cause.Error() }
+
+func partial(table change.TableName, format string, args ...any) error {
+	return &PartialError{table, fmt.Errorf(format, args...)}
+}
+
 // storable reports whether a name fits the three-byte UTF-8 in which servers
 // keep names. Asking about any other would fail the whole query.
 func storable(name string) bool {
@@ -115,12 +127,15 @@ func (b *batch) loadTables(ctx context.Context) error {
 		FROM information_schema.tables WHERE `+isBaseTable+" AND ")
 	for _, row := range rows {
 		if _, asked := slices.BinarySearch(b.names, row.Table); asked && row.Schema == b.schema {
-			b.tables[row.owner] = &change.Table{
-				Name:          change.TableName{Schema: row.Schema, Name: row.Table},
-				Collation:     CanonicalName(row.Collation),
-				Engine:        row.Engine,
-				HiddenColumns: row.Versioned,
+			table := &change.Table{
+				Name:      change.TableName{Schema: row.Schema, Name: row.Table},
+				Collation: CanonicalName(row.Collation),
+				Engine:    row.Engine,
 			}
+			if row.Versioned {
+				table.HiddenColumns, table.RowEnd = true, change.HiddenRowEnd
+			}
+			b.tables[row.owner] = table
 		}
 	}
 	return err
@@ -139,13 +154,13 @@ func (b *batch) loadColumns(ctx context.Context) error {
 			continue
 		}
 		if row.Place != len(table.Columns)+1 {
-			return fmt.Errorf("column %d of %s is hidden from this user; run GRANT SELECT ON %s for it, or, if that "+
+			return partial(table.Name, "column %d of %s is hidden from this user; run GRANT SELECT ON %s for it, or, if that "+
 				"is a generated invisible key, set show_gipk_in_create_table_and_information_schema = ON",
 				len(table.Columns)+1, table.Name, table.Name.Quoted())
 		}
 		table.Columns = append(table.Columns, row.column())
-		if row.RowStart { // versioned by columns that are declared
-			table.HiddenColumns = false
+		if row.RowEnd { // versioned by columns that are declared
+			table.HiddenColumns, table.RowEnd = false, row.Name
 		}
 	}
 	for name, table := range b.tables {
@@ -185,10 +200,11 @@ func (b *batch) loadKeys(ctx context.Context) error {
 		switch index := table.ColumnIndex(row.Column); {
 		case row.Parent != "":
 			addReference(table, row)
+		case row.Column == table.RowEnd: // which is the same in all current rows
 		case index >= 0:
 			table.Key = append(table.Key, index)
-		case !table.HiddenColumns: // MariaDB adds its hidden row_end to the key
-			return fmt.Errorf("the primary key of %s names the unknown column %s; the table was being altered, so try again", table.Name, row.Column)
+		default:
+			return partial(table.Name, "the primary key of %s names the unknown column %s; the table was being altered, so try again", table.Name, row.Column)
 		}
 	}
 	return nil

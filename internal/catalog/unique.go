@@ -41,7 +41,7 @@ func (b *batch) loadIndexes(ctx context.Context) error {
 		if n := len(table.Uniques); n == 0 || table.Uniques[n-1].Name != row.Index {
 			table.Uniques = append(table.Uniques, change.Unique{Name: row.Index, Hash: hash})
 		}
-		if row.Column == "" || table.ColumnIndex(row.Column) >= 0 { // not MariaDB's hidden row_end
+		if row.Column == "" || table.ColumnIndex(row.Column) >= 0 && row.Column != table.RowEnd {
 			unique := &table.Uniques[len(table.Uniques)-1]
 			unique.Parts = append(unique.Parts, change.IndexPart{Column: row.Column, Prefix: row.Prefix})
 		}

@@ -17,9 +17,11 @@ type Column struct {
 	Charset   string `json:"charset,omitempty"`
 	Collation string `json:"collation,omitempty"`
 	// Labels are the members of an ENUM or SET, in UTF-8.
-	Labels    []string `json:"labels,omitempty"`
-	Nullable  bool     `json:"nullable,omitempty"`
-	Generated bool     `json:"generated,omitempty"`
+	Labels []string `json:"labels,omitempty"`
+	// ExactLabels says that a question mark in them is one. It is set only where that would be in doubt.
+	ExactLabels bool `json:"exact_labels,omitempty"`
+	Nullable    bool `json:"nullable,omitempty"`
+	Generated   bool `json:"generated,omitempty"`
 }
 
 // Kind groups the column types that share one form of Value.Text. That form is

@@ -1,5 +1,10 @@
 package change
 
+import (
+	"slices"
+	"strings"
+)
+
 // Action is what a foreign key does to a child row when its parent changes. It
 // is empty for RESTRICT, NO ACTION and SET DEFAULT, which change no row.
 type Action string
@@ -18,4 +23,12 @@ type ForeignKey struct {
 	ParentColumns []string  `json:"parent_columns"`
 	OnDelete      Action    `json:"on_delete,omitempty"`
 	OnUpdate      Action    `json:"on_update,omitempty"`
+}
+
+// Like reports whether two foreign keys do the same to the same columns, whatever their names.
+// InnoDB may remember the parent's name in another case.
+func (k ForeignKey) Like(other ForeignKey) bool {
+	return k.OnDelete == other.OnDelete && k.OnUpdate == other.OnUpdate &&
+		slices.EqualFunc(k.Columns, other.Columns, strings.EqualFold) &&
+		strings.EqualFold(k.Parent.Quoted(), other.Parent.Quoted())
 }

@@ -10,6 +10,9 @@ import (
 // RetlSchema holds the free door and freedoor's own tables. It is never copied.
 const RetlSchema = "retl"
 
+// HiddenRowEnd is a Table's RowEnd if it does not declare the column.
+const HiddenRowEnd = "row_end"
+
 // TableName is a table's schema and name, spelled as the server stores them.
 type TableName struct {
 	Schema string `json:"schema"`
@@ -55,6 +58,9 @@ type Table struct {
 	// HiddenColumns says that the binlog may carry more columns after the last
 	// of Columns, such as those behind a functional index.
 	HiddenColumns bool `json:"hidden_columns,omitempty"`
+	// RowEnd is set for a MariaDB table WITH SYSTEM VERSIONING, of which only the current rows
+	// count. It names the column that ends a row's time, which may be hidden and is in no key here.
+	RowEnd string `json:"row_end,omitempty"`
 }
 
 // ColumnIndex finds a column as the server does, ignoring case. It returns -1

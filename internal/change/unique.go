@@ -25,6 +25,13 @@ type IndexPart struct {
 	Prefix int    `json:"prefix,omitempty"` // 0 for the whole column
 }
 
+// Like reports whether two indexes make the same values unique, whatever their names.
+func (u Unique) Like(other Unique) bool {
+	return slices.EqualFunc(u.Parts, other.Parts, func(a, b IndexPart) bool {
+		return strings.EqualFold(a.Column, b.Column) && a.Prefix == b.Prefix
+	})
+}
+
 // StandIn picks the unique index that serves as the key of a table with no
 // primary key: of those that tell all rows apart, the one with the fewest
 // columns, and then the first by their names. It returns nil if there is none.

@@ -28,9 +28,11 @@ type alteration struct {
 
 	creates     bool // it is the body of CREATE TABLE
 	mayCopy     bool // it does more than rename the table
-	addsHidden  bool
-	removesRows bool
-	vacated     Vacated
+	asksForCopy bool // it says ALGORITHM=COPY
+	// These are MariaDB's SYSTEM VERSIONING.
+	addsVersioning, dropsVersioning bool
+	removesRows                     bool
+	vacated                         Vacated
 	// partner is the other table of EXCHANGE PARTITION and MariaDB's CONVERT.
 	partner     change.TableName
 	partnerFate partnerFate
@@ -164,7 +166,7 @@ func (p *parser) alterProperty(a *alteration) {
 
 func (p *parser) addClause(a *alteration) {
 	if p.accept("SYSTEM VERSIONING") {
-		a.addsHidden = true
+		a.addsVersioning = true
 		return
 	}
 	p.accept("COLUMN")
@@ -193,7 +195,9 @@ func (p *parser) dropClause(a *alteration) {
 		a.dropIndex("CONSTRAINT", indexDrop{conditional: p.accept("IF EXISTS"), name: p.name(), index: true, foreign: true})
 	case p.accept("CHECK"):
 		a.dropIndex("CHECK", indexDrop{name: p.name()})
-	case p.accept("SYSTEM VERSIONING", "PERIOD FOR", "PERIOD IF EXISTS"):
+	case p.accept("SYSTEM VERSIONING"):
+		a.dropsVersioning = true
+	case p.accept("PERIOD FOR", "PERIOD IF EXISTS"):
 	default:
 		p.accept("COLUMN")
 		clause := columnClause{conditional: p.accept("IF EXISTS"), old: p.columnName()}

@@ -150,6 +150,11 @@ func (p *parser) defaultValue(c *columnSpec) {
 	}
 	value := p.taken(p.skipValue)
 	first := value.peek()
+	emptyIsNull := p.server.MariaDB && p.session.SQLMode&modeEmptyStringIsNull != 0
+	if emptyIsNull && len(value.tokens) == 1 && first.kind == stringToken && first.text == "" {
+		c.defaultValue, c.varies = "", false
+		return
+	}
 	isWord := first.isName() && !first.isNumber() && !first.is("TRUE") && !first.is("FALSE")
 	c.varies = c.Type == "timestamp" || value.contains("(", "VALUE FOR") || isWord && len(value.tokens) == 1 ||
 		c.Type == "datetime" && slices.ContainsFunc(value.tokens, func(t token) bool { return zoneOffset.MatchString(t.text) })

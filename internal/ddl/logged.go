@@ -11,7 +11,10 @@ type Logged struct {
 	Statement
 	// Text is in UTF-8.
 	Text, DefaultSchema string
-	Origin              *change.Origin
+	// Origin is nil for a schema change that was found in the source's catalog, and has no statement.
+	Origin *change.Origin
+	// Settings are those that its clauses are to run under, or nil for the usual ones.
+	Settings *Settings
 }
 
 // InUTF8 converts the text that the statement was parsed from. What cannot be converted becomes U+FFFD.

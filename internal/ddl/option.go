@@ -25,7 +25,9 @@ func (p *parser) tableOptions(a *alteration) {
 		switch {
 		case p.accept(",", "DEFAULT", "START TRANSACTION"), p.collationOption(&a.collation):
 		case p.accept("WITH SYSTEM VERSIONING"):
-			a.addsHidden = true
+			a.addsVersioning = true
+		case p.accept("ALGORITHM = COPY", "ALGORITHM COPY"):
+			a.asksForCopy = true
 		case p.accept("ENGINE"):
 			p.accept("=")
 			engine := strings.ToLower(p.next().text)

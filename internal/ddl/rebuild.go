@@ -34,7 +34,7 @@ type slot struct {
 
 func (a *alteration) apply(d *dialect, old *change.Table, defs Definitions) (*change.Table, error) {
 	r := rebuild{alteration: a, dialect: d, defs: defs, old: old}
-	r.table = &change.Table{Name: a.newName, Engine: old.Engine, HiddenColumns: old.HiddenColumns || a.addsHidden}
+	r.table = &change.Table{Name: a.newName, Engine: old.Engine, HiddenColumns: old.HiddenColumns}
 	if a.engine != nil {
 		r.table.Engine = *a.engine
 	}
@@ -56,6 +56,7 @@ func (a *alteration) apply(d *dialect, old *change.Table, defs Definitions) (*ch
 	if err := r.setColumns(); err != nil {
 		return nil, err
 	}
+	r.setRowEnd(clauses)
 	if err := r.setIndexes(clauses); err != nil {
 		return nil, err
 	}
@@ -192,6 +193,19 @@ func (r *rebuild) successor(name string) int {
 	return slices.IndexFunc(r.slots, func(s slot) bool { return strings.EqualFold(s.origin, name) })
 }
 
+// setRowEnd follows MariaDB's system versioning. A statement that declares its columns is not understood.
+func (r *rebuild) setRowEnd(clauses []*columnClause) {
+	adds := r.addsVersioning || slices.ContainsFunc(clauses, func(clause *columnClause) bool { return clause.spec.versioned })
+	declared := r.successor(r.old.RowEnd)
+	switch {
+	case r.dropsVersioning || r.old.RowEnd == "" && !adds:
+	case declared >= 0:
+		r.table.RowEnd = r.slots[declared].Name
+	default:
+		r.table.RowEnd, r.table.HiddenColumns = change.HiddenRowEnd, true
+	}
+}
+
 func (r *rebuild) setIndexes(clauses []*columnClause) error {
 	table, hadPrimary := r.table, len(r.old.Key) > 0 && !r.old.NoPrimary
 	for _, column := range r.old.KeyColumns() {
@@ -203,7 +217,6 @@ func (r *rebuild) setIndexes(clauses []*columnClause) error {
 	for _, clause := range clauses {
 		spec := &clause.spec
 		indexes = append(indexes, index{primary: spec.primary, parts: []change.IndexPart{{Column: spec.Name}}})
-		table.HiddenColumns = table.HiddenColumns || spec.versioned
 	}
 	for _, i := range indexes {
 		table.HiddenColumns = table.HiddenColumns || r.dialect.mayHide(i, table)

@@ -22,6 +22,8 @@ type Session struct {
 	// two-byte numbers: a character set's, then its collation's.
 	charsetCollations string
 	unfinishedAlter   bool
+	// timeZone is recorded only if the statement used it.
+	timeZone string
 }
 
 // Bits of sql_mode.
@@ -34,6 +36,16 @@ const (
 	modeOracle             = 1 << 9
 	modeMaxDB              = 1 << 12
 	modeHighNotPrecedence  = 1 << 29
+
+	modeNoUnsignedSubtraction  = 1 << 6
+	modeStrict                 = 1<<21 | 1<<22
+	modeNoZeroInDate           = 1 << 23
+	modeNoZeroDate             = 1 << 24
+	modeAllowInvalidDates      = 1 << 25
+	modePadChar                = 1 << 31
+	modeTimeTruncateFractional = 1 << 32 // MySQL's
+	modeEmptyStringIsNull      = 1 << 32 // MariaDB's
+	modeTimeRoundFractional    = 1 << 34 // MariaDB's
 )
 
 const flagNoForeignKeyChecks = 1 << 26
@@ -93,6 +105,8 @@ func (s *Session) set(code byte, value []byte) {
 	case statusCharsets:
 		s.ClientCollation = int(binary.LittleEndian.Uint16(value))
 		s.ServerCollation = int(binary.LittleEndian.Uint16(value[4:]))
+	case statusTimeZone:
+		s.timeZone = string(value[1:])
 	case statusExplicitTimestamps:
 		s.explicitTimestamps, s.knowsTimestamps = value[0] != 0, true
 	case statusUTF8MB4Collation:

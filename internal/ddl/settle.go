@@ -53,7 +53,7 @@ func (d *dialect) settle(spec *columnSpec, inherited, converted string) (change.
 			column.Labels[i] = strings.TrimRight(label, " ")
 		}
 	}
-	return d.withCollation(column, collation), nil
+	return d.withCollation(column, collation).WithLabels(column.Labels), nil
 }
 
 // convert applies CONVERT TO CHARACTER SET to a column that already exists.
@@ -71,7 +71,10 @@ func (d *dialect) convert(column change.Column, collation string) (change.Column
 		needed := capacity / int64(d.maxBytes(column.Charset)) * int64(d.maxBytes(charset))
 		column.Type = smallestText(max(needed, capacity))
 	}
-	return d.withCollation(column, collation), nil
+	if column.LabelsInDoubt() {
+		return d.withCollation(column, collation), nil
+	}
+	return d.withCollation(column, collation).WithLabels(column.Labels), nil
 }
 
 // withCollation also picks the type that the length in bytes calls for.

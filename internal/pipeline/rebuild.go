@@ -15,11 +15,17 @@ func removal(e binlog.Edit) sink.Removal {
 	switch {
 	case e.Exchanged:
 		return sink.AllRows
-	case keepsEveryRow(e):
+	case keepsEveryRow(e), e.Rewritten && !hasDatedKey(e.New):
 		return sink.NoRows
 	default:
 		return sink.SomeRows
 	}
+}
+
+func hasDatedKey(table *change.Table) bool {
+	return table != nil && slices.ContainsFunc(table.KeyColumns(), func(c change.Column) bool {
+		return c.Kind() == change.Date || c.Kind() == change.DateTime
+	})
 }
 
 // cascadeRemoves reports whether a cascade can take a row out of a table's copy. It can delete

@@ -19,6 +19,7 @@ type definition struct {
 	Table     *change.Table `json:"table,omitempty"`
 	Collation string        `json:"collation,omitempty"`
 	Pending   []ddl.Clause  `json:"pending,omitempty"`
+	Settings  *ddl.Settings `json:"settings,omitempty"`
 }
 
 const latestDefinitions = ` FROM retl.retl_table_history
@@ -51,6 +52,7 @@ func (s *Stream) Rewind(ctx context.Context, version int64) ([]binlog.Definition
 			return nil, err
 		}
 		definitions[i] = binlog.Definition{Name: change.TableName{Schema: row.Schema, Name: row.Name}, Table: d.Table, Collation: d.Collation, Pending: d.Pending}
+		definitions[i].Settings = d.Settings
 	}
 	return definitions, err
 }
@@ -74,7 +76,7 @@ func (s *Stream) Define(ctx context.Context, version int64, at change.Position, 
 		}
 		position := at.String()
 		for _, d := range definitions {
-			packed, err := json.Marshal(definition{d.Table, d.Collation, d.Pending})
+			packed, err := json.Marshal(definition{d.Table, d.Collation, d.Pending, d.Settings})
 			if err == nil {
 				err = in.add(ctx, len(packed)+len(position), s.Pipeline, s.Source, d.Name.Schema, d.Name.Name, version, position, string(packed))
 			}

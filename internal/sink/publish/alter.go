@@ -22,6 +22,10 @@ func (s *Sink) Alter(ctx context.Context, a sink.Alteration, r sink.Referee) err
 			doubts = append(doubts, sink.Doubt{Mapping: *e.New, Extra: true})
 		}
 	}
+	if a.Logged.Origin == nil { // there is no statement to send
+		_, err := r.Approve(ctx, nil, append(doubts, dropped(a.Edits)...))
+		return err
+	}
 	if approved, err := r.Approve(ctx, []string{a.Logged.Text}, doubts); err != nil || !approved {
 		return err
 	}
@@ -29,6 +33,16 @@ func (s *Sink) Alter(ctx context.Context, a sink.Alteration, r sink.Referee) err
 		return err
 	}
 	return s.commit(ctx, *a.Then)
+}
+
+// dropped returns the doubts of the tables that are gone, other than shards.
+func dropped(edits []sink.Edit) (doubts []sink.Doubt) {
+	for _, e := range edits {
+		if e.New == nil && !e.Old.Merges {
+			doubts = append(doubts, sink.Doubt{Mapping: *e.Old, Extra: true})
+		}
+	}
+	return doubts
 }
 
 // Finish has nothing to do, since a statement that was cut short is sent again.
