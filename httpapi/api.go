@@ -50,7 +50,7 @@ func (s Service) Handler() http.Handler {
 	s.Replicas = cmp.Or(s.Replicas, replica.Alone())
 	s.Pipelines = cmp.Or(s.Pipelines, pipeline.NewSet(context.Background(), s.Store, s.Log))
 	routes := s.routes()
-	return chi.Chain(confine, s.guard, s.audit(routes.action), refuseReaders, assumeJSON).Handler(routes)
+	return chi.Chain(confine, s.guard, s.audit(routes.action), s.containPanics, refuseReaders, assumeJSON).Handler(routes)
 }
 
 // routing is the API's routes, with no check of who calls them.
@@ -89,7 +89,9 @@ func (s Service) routes() routing {
 	config.DocsPath, config.SchemasPath, config.CreateHooks = "", "", nil
 	config.Components.SecuritySchemes = map[string]*huma.SecurityScheme{"token": {Type: "http", Scheme: "bearer"}}
 	config.Security = []map[string][]string{{"token": {}}}
+	config.Transformers = append(config.Transformers, shortenProblems)
 	api := humachi.New(router, config)
+	api.UseMiddleware(limitBody)
 	s.healthRoutes(api)
 	s.pipelineRoutes(api)
 	s.controlRoutes(api)

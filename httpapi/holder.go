@@ -11,6 +11,7 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
+	"github.com/freedoor/freedoor/internal/fault"
 	"github.com/freedoor/freedoor/internal/pipeline"
 	"github.com/freedoor/freedoor/internal/replica"
 )
@@ -38,10 +39,14 @@ func (r remote[In, Out]) offer(group *replica.Group, do func(context.Context, In
 		var result relayed[Out]
 		err := json.Unmarshal(request, &in)
 		if err == nil {
-			result.Value, err = do(ctx, in)
+			err = fault.Catch(func() (err error) {
+				result.Value, err = do(ctx, in)
+				return err
+			})
 		}
 		result.Moved = errors.Is(err, pipeline.ErrReplaced)
 		result.Problem, _ = errors.AsType[*huma.ErrorModel](problemOf(err))
+		result.Problem = shortened(result.Problem)
 		answer, _ := json.Marshal(result) // the API answers with the same data
 		return answer
 	})
