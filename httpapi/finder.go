@@ -6,9 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/freedoor/freedoor/internal/config"
+	"github.com/freedoor/freedoor/internal/fault"
 	"github.com/freedoor/freedoor/internal/job"
 	"github.com/freedoor/freedoor/internal/pipeline"
 	"github.com/freedoor/freedoor/internal/runner"
@@ -73,7 +72,7 @@ func (f finder) find(ctx context.Context, sought runner.Sought) (string, error) 
 }
 
 func (f finder) fitting(ctx context.Context, names []string, sought runner.Sought) ([]string, error) {
-	group, ctx := errgroup.WithContext(ctx)
+	group, ctx := fault.NewGroup(ctx)
 	found := make([]string, len(names))
 	for i, name := range names {
 		group.Go(func() error {

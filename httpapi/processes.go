@@ -12,6 +12,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/freedoor/freedoor/internal/config"
+	"github.com/freedoor/freedoor/internal/fault"
 	"github.com/freedoor/freedoor/internal/pipeline"
 	"github.com/freedoor/freedoor/internal/replica"
 )
@@ -77,7 +78,11 @@ func (s Service) statuses(ctx context.Context, pipelines ...*pipeline.Pipeline) 
 			for _, i := range places {
 				names = append(names, strings.ToLower(pipelines[i].Name))
 			}
-			told, err := describe.at(ctx, s.Replicas, holder, names)
+			var told []pipeline.Status
+			err := fault.Catch(func() (err error) {
+				told, err = describe.at(ctx, s.Replicas, holder, names)
+				return err
+			})
 			if err != nil {
 				err = fmt.Errorf("its holder does not answer, and if that is dead or frozen another takes over: %w", err)
 			}
@@ -111,7 +116,11 @@ func (s Service) reloadAll(ctx context.Context, _ *struct{}) (*reply[Reloaded], 
 	var calls sync.WaitGroup
 	for i, peer := range peers {
 		calls.Go(func() {
-			theirs, err := reload.at(ctx, s.Replicas, peer, struct{}{})
+			var theirs Reloaded
+			err := fault.Catch(func() (err error) {
+				theirs, err = reload.at(ctx, s.Replicas, peer, struct{}{})
+				return err
+			})
 			if result.Others[i] = (OtherReload{peer, theirs.Changes}); err != nil {
 				failures[i] = fmt.Sprintf("\n%s: %v", peer, err)
 			}

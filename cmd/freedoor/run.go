@@ -13,11 +13,11 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/freedoor/freedoor/httpapi"
 	"github.com/freedoor/freedoor/internal/config"
 	"github.com/freedoor/freedoor/internal/doctor"
+	"github.com/freedoor/freedoor/internal/fault"
 	"github.com/freedoor/freedoor/internal/pipeline"
 	"github.com/freedoor/freedoor/internal/replica"
 	"github.com/freedoor/freedoor/internal/runner"
@@ -89,7 +89,7 @@ func (p process) run(ctx context.Context, cfg *config.Config) error {
 
 	log := p.logs.logger()
 	defer log.Info("ended")
-	group, ctx := errgroup.WithContext(ctx)
+	group, ctx := fault.NewGroup(ctx)
 	pipelines := pipeline.NewSet(ctx, store, log)
 	if err := pipelines.Apply(ctx, cfg.Pipelines); err != nil {
 		return err
@@ -109,13 +109,16 @@ func (p process) run(ctx context.Context, cfg *config.Config) error {
 		Pipelines: pipelines, Store: store, Replicas: replicas, Jobs: jobs, Schedules: schedules, Reload: file.reload, Metrics: monitor.metrics,
 		Token: cfg.Token, ReadToken: cfg.ReadToken, AuditRetention: cfg.AuditRetention, Log: log,
 	}.Handler()
-	group.Go(func() error { replicas.Run(ctx); return nil })
-	group.Go(func() error { file.listen(ctx, p.hangups); return nil })
-	group.Go(func() error { jobs.Run(ctx); return nil })
-	group.Go(func() error { schedules.Run(ctx); return nil })
-	group.Go(func() error { monitor.alerts.Run(ctx); return nil })
+	supervise := func(name string, task func(context.Context)) {
+		group.Go(func() error { fault.Supervise(ctx, log, name, task); return nil })
+	}
+	supervise("replicas", replicas.Run)
+	supervise("reload", func(ctx context.Context) { file.listen(ctx, p.hangups) })
+	supervise("jobs", jobs.Run)
+	supervise("schedules", schedules.Run)
+	supervise("alerts", monitor.alerts.Run)
 	if p.backfill {
-		group.Go(func() error { jobs.BackfillOnce(ctx); return nil })
+		supervise("first backfill", jobs.BackfillOnce)
 	}
 	group.Go(func() error {
 		listener, address := httpapi.Secure(listener, cfg.TLS, log)

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/freedoor/freedoor/internal/config"
+	"github.com/freedoor/freedoor/internal/fault"
 	"github.com/freedoor/freedoor/internal/pipeline"
 	"github.com/freedoor/freedoor/internal/state"
 )
@@ -74,7 +75,9 @@ func (w *Watcher) Run(ctx context.Context) {
 			if c := w.courier(hook.Name); c.busy.CompareAndSwap(false, true) {
 				all.Go(func() {
 					defer c.busy.Store(false)
-					c.deliver(ctx, settings.Label, hook, pipelines, w.outage.Load())
+					fault.Contain(w.Log, "hook "+hook.Name, func() {
+						c.deliver(ctx, settings.Label, hook, pipelines, w.outage.Load())
+					})
 				})
 			}
 		}
@@ -90,7 +93,7 @@ func (w *Watcher) each(ctx context.Context, do func(config.Alerts)) {
 			return
 		}
 		if settings := w.Config().Alerts; len(settings.Hooks) > 0 {
-			do(settings)
+			fault.Contain(w.Log, "alerts", func() { do(settings) })
 		}
 	}
 }

@@ -94,7 +94,8 @@ func Examine(ctx context.Context, cfg *config.Config) *Report {
 			source := visitSource(ctx, notes{report, "source " + from.Name}, from)
 			resumes := store.knows(ctx, p.Name, from.Name)
 			t := tables{notes{report, "pipeline " + p.Name}, p, from.Name, resumes, source, target, feeds[p.To.Space()]}
-			t.check(ctx, matched)
+			// A table that trips a bug must not keep the other pipelines from starting.
+			t.failed(fault.Catch(func() error { t.check(ctx, matched); return nil }))
 			answered = answered && source != nil
 			source.leave()
 			report.Resumes = report.Resumes && resumes

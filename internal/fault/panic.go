@@ -19,8 +19,8 @@ var ErrPanic = errors.New("freedoor has a bug")
 const panicCure = "report this message, with the output of `freedoor version`; other pipelines and jobs go on"
 
 // Catch runs do, and returns its panic as a fault. Every goroutine that can run
-// into a bug must be under Catch, a Group or Supervise, since a panic would
-// otherwise end the process with all its pipelines.
+// into a bug must be under Catch, a Group, Contain or Supervise, since a panic
+// would otherwise end the process with all its pipelines.
 func Catch(do func() error) (err error) {
 	defer func() {
 		if value := recover(); value != nil {
@@ -67,6 +67,13 @@ func (g Group) Go(do func() error) {
 
 // Wait waits for all goroutines, and returns the first error.
 func (g Group) Wait() error { return g.group.Wait() }
+
+// Contain runs one step of a background task, and logs its panic.
+func Contain(log *slog.Logger, name string, step func()) {
+	if err := Catch(func() error { step(); return nil }); err != nil {
+		log.Error("a step of a background task has failed", "task", name, "error", err)
+	}
+}
 
 // restartPause keeps a task that panics each time from filling the log.
 const restartPause = 10 * time.Second

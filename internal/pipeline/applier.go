@@ -51,7 +51,7 @@ type applier struct {
 }
 
 func (a *applier) run(ctx context.Context) error {
-	err := a.applyAll(ctx)
+	err := fault.Catch(func() error { return a.applyAll(ctx) })   // here, so that its transaction is rolled back
 	if a.rollBack(); fault.Is(err) || errors.Is(err, errNarrow) { // so that no later try repeats what came before
 		return cmp.Or(settle(ctx, a.publisher), err)
 	}

@@ -8,10 +8,10 @@ import (
 	"time"
 
 	"github.com/jmoiron/sqlx"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/freedoor/freedoor/internal/binlog"
 	"github.com/freedoor/freedoor/internal/endpoint"
+	"github.com/freedoor/freedoor/internal/fault"
 	"github.com/freedoor/freedoor/internal/mysqlconn"
 	"github.com/freedoor/freedoor/internal/sink"
 	"github.com/freedoor/freedoor/internal/sink/document"
@@ -53,7 +53,7 @@ func (s *session) run(ctx context.Context) error {
 		return err
 	}
 	from := follower.Checkpoint()
-	group, ctx := errgroup.WithContext(ctx)
+	group, ctx := fault.NewGroup(ctx)
 	queue := newQueue(ctx)
 	marker := sha256.Sum256([]byte(s.name.String() + "@" + s.pipeline.To.Endpoint.Addr))
 	emit, marks := queue.put, retl.Marks(retl.Watermarks{Source: s.lookUps, Stream: hex.EncodeToString(marker[:12])})

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/freedoor/freedoor/internal/config"
+	"github.com/freedoor/freedoor/internal/fault"
 	"github.com/freedoor/freedoor/internal/route"
 	"github.com/freedoor/freedoor/internal/sink"
 	"github.com/freedoor/freedoor/internal/sink/targets"
@@ -168,7 +169,8 @@ func catchUp(ctx context.Context, pipelines []*Pipeline) {
 	for _, p := range pipelines {
 		for _, s := range p.streams {
 			if s.Status().State != Retrying {
-				flushes.Go(func() { _ = s.flush(ctx, time.Time{}) }) // one that lags is taken as it stands
+				flush := func() { _ = s.flush(ctx, time.Time{}) } // one that lags is taken as it stands
+				flushes.Go(func() { fault.Contain(s.log, "flush", flush) })
 			}
 		}
 	}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/freedoor/freedoor/internal/binlog"
 	"github.com/freedoor/freedoor/internal/change"
+	"github.com/freedoor/freedoor/internal/fault"
 	"github.com/freedoor/freedoor/internal/job"
 	"github.com/freedoor/freedoor/internal/sink"
 	"github.com/freedoor/freedoor/internal/sink/mysql"
@@ -78,5 +79,9 @@ func (s *Stream) RoundTrip(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return door.FlushBy(ctx, door.Sink.(*mysql.Sink).Ping)
+	target, ok := door.Sink.(*mysql.Sink)
+	if !ok {
+		return fault.New("remove two_way, or the pipeline's transforms", "the target of %s cannot answer its source", s.name)
+	}
+	return door.FlushBy(ctx, target.Ping)
 }

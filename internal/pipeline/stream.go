@@ -79,7 +79,7 @@ func (s *Stream) run(ctx context.Context) {
 	pause := firstPause
 	for {
 		began := time.Now()
-		err := (&session{Stream: s}).run(ctx)
+		err := fault.Catch(func() error { return (&session{Stream: s}).run(ctx) })
 		wait := time.After(faultPause)
 		switch {
 		case ctx.Err() != nil:

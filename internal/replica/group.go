@@ -18,6 +18,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/freedoor/freedoor/internal/fault"
 	"github.com/freedoor/freedoor/internal/pipeline"
 	"github.com/freedoor/freedoor/internal/state"
 )
@@ -91,19 +92,23 @@ func Alone() *Group {
 func (g *Group) Run(ctx context.Context) {
 	var all sync.WaitGroup
 	defer all.Wait()
-	all.Go(func() { g.receive(ctx, &all) })
-	// On its own, so that no slow statement or stream makes the process seem frozen.
 	all.Go(func() {
-		for sleep(ctx, beat) {
-			if connected, _ := g.presence.Renew(ctx); connected { // the streams report a state database that is down
-				g.returned.Store(new(time.Now()))
-			}
-		}
+		fault.Supervise(ctx, g.log, "relay", func(ctx context.Context) { g.receive(ctx, &all) })
 	})
+	// On its own, so that no slow statement or stream makes the process seem frozen.
+	all.Go(func() { fault.Supervise(ctx, g.log, "presence", g.stayPresent) })
 	for sleep(ctx, beat) {
 		g.settling.Lock()
-		g.settle(ctx)
+		fault.Contain(g.log, "sharing pipelines", func() { g.settle(ctx) })
 		g.settling.Unlock()
+	}
+}
+
+func (g *Group) stayPresent(ctx context.Context) {
+	for sleep(ctx, beat) {
+		if connected, _ := g.presence.Renew(ctx); connected { // the streams report a state database that is down
+			g.returned.Store(new(time.Now()))
+		}
 	}
 }
 

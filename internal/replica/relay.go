@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/freedoor/freedoor/internal/fault"
 	"github.com/freedoor/freedoor/internal/state"
 )
 
@@ -179,7 +180,7 @@ func (g *Group) answer(ctx context.Context, id string, call letter, method Metho
 		reply.Kind = declining
 		g.log.Warn("dropped a request that had waited too long", "request", call.Method, "from", call.From)
 	default:
-		reply = letter{Kind: answering, Body: method(ctx, call.Body)}
+		fault.Contain(g.log, call.Method, func() { reply = letter{Kind: answering, Body: method(ctx, call.Body)} })
 	}
 	for deadline := time.Now().Add(memory); ctx.Err() == nil && time.Now().Before(deadline); sleep(ctx, beat) {
 		if g.send(ctx, call.From, id, reply) == nil {

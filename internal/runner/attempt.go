@@ -4,8 +4,6 @@ import (
 	"context"
 	"fmt"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/freedoor/freedoor/backfill"
 	"github.com/freedoor/freedoor/internal/change"
 	"github.com/freedoor/freedoor/internal/fault"
@@ -25,6 +23,9 @@ func (w *work) attempt(ctx context.Context) (undone string, err error) {
 	j, err := w.load(ctx)
 	if err != nil {
 		return "", err
+	}
+	if err := w.pipeline.Admits(j.Kind); err != nil { // a reload may have given it another target
+		return "", fault.New("cancel the job, or put the pipeline's earlier target back and resume it", "%w", err)
 	}
 	condition, err := where.Parse(j.Request.Where)
 	if err != nil {
@@ -77,7 +78,7 @@ func (w *work) load(ctx context.Context) (job.Job, error) {
 
 func (w *work) backfill(ctx context.Context, j *job.Job, condition string) error {
 	indexes := w.planIndexes(j)
-	group, groupCtx := errgroup.WithContext(ctx)
+	group, groupCtx := fault.NewGroup(ctx)
 	for _, stream := range w.pipeline.Streams() {
 		store := w.store.Stream(change.Stream{Pipeline: w.pipeline.Name, Source: stream.Name()})
 		helper := &backfill.Helper{Job: j, Where: condition, Stream: stream, Store: store, Pacer: w.pacer, Begin: indexes.begin}

@@ -5,8 +5,7 @@ import (
 	"errors"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
-
+	"github.com/freedoor/freedoor/internal/fault"
 	"github.com/freedoor/freedoor/internal/job"
 	"github.com/freedoor/freedoor/internal/pipeline"
 	"github.com/freedoor/freedoor/internal/sink"
@@ -56,11 +55,11 @@ func (p indexPlan) begin(ctx context.Context, door *retl.Door, source string, m 
 // end returns when the job's tables have their indexes.
 func (p indexPlan) end(ctx context.Context) error {
 	defer p.pacer.Explain("indexes are being built")()
-	var group errgroup.Group
+	group, _ := fault.NewGroup(ctx) // a build that fails ends no other
 	group.SetLimit(buildsAtOnce)
 	var err error
 	for _, stream := range p.pipeline.Streams() {
-		err = errors.Join(err, p.build(ctx, stream, &group))
+		err = errors.Join(err, p.build(ctx, stream, group))
 	}
 	if err = errors.Join(err, group.Wait()); errors.Is(err, sink.ErrContended) {
 		sleep(ctx, pipeline.IndexRest)
@@ -68,7 +67,7 @@ func (p indexPlan) end(ctx context.Context) error {
 	return err
 }
 
-func (p indexPlan) build(ctx context.Context, stream *pipeline.Stream, group *errgroup.Group) error {
+func (p indexPlan) build(ctx context.Context, stream *pipeline.Stream, group fault.Group) error {
 	door, err := stream.Door()
 	if err != nil {
 		return err

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/freedoor/freedoor/backfill"
+	"github.com/freedoor/freedoor/internal/fault"
 	"github.com/freedoor/freedoor/internal/pipeline"
 )
 
@@ -27,7 +28,8 @@ func (r *Runner) keepPurging(ctx context.Context, purging map[*pipeline.Pipeline
 		purging[p] = cancel
 		for i, source := range p.From {
 			if source.BufferRetention > 0 {
-				goroutines.Go(func() { r.purge(ctx, p.Streams()[i], source.BufferRetention) })
+				purge := func(ctx context.Context) { r.purge(ctx, p.Streams()[i], source.BufferRetention) }
+				goroutines.Go(func() { fault.Supervise(ctx, r.log, "purge retl_buffer", purge) })
 			}
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/freedoor/freedoor/internal/fault"
 	"github.com/freedoor/freedoor/internal/pipeline"
 	"github.com/freedoor/freedoor/internal/state"
 )
@@ -41,7 +42,9 @@ func (r *Runner) Wake() {
 func (r *Runner) Run(ctx context.Context) {
 	var goroutines sync.WaitGroup
 	defer goroutines.Wait()
-	goroutines.Go(func() { r.expire(ctx) })
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel() // after a panic too, so that the wait ends
+	goroutines.Go(func() { fault.Supervise(ctx, r.log, "expire differences", r.expire) })
 	purging := map[*pipeline.Pipeline]context.CancelFunc{}
 	jobs := &roster{runner: r, goroutines: &goroutines, working: map[int64]*work{}, resting: map[int64]rest{}}
 	for ctx.Err() == nil {

@@ -75,7 +75,7 @@ func (r *Runner) start(ctx context.Context, j job.Job, locked error, goroutines 
 	goroutines.Go(func() {
 		defer r.Wake()
 		defer close(w.done)
-		w.run(ctx)
+		fault.Contain(r.log, "job", func() { w.run(ctx) })
 	})
 	return w
 }
@@ -83,7 +83,11 @@ func (r *Runner) start(ctx context.Context, j job.Job, locked error, goroutines 
 // run tries the job, from what the state database holds, until it ends.
 func (w *work) run(ctx context.Context) {
 	for ; ctx.Err() == nil; sleep(ctx, retryPause) {
-		message, err := w.attempt(ctx)
+		var message string
+		err := fault.Catch(func() (err error) {
+			message, err = w.attempt(ctx)
+			return err
+		})
 		end := job.Done
 		switch {
 		case ctx.Err() != nil || errors.Is(w.pipeline.Halted(), pipeline.ErrReplaced): // a runner starts it on the new one

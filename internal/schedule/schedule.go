@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/freedoor/freedoor/internal/config"
+	"github.com/freedoor/freedoor/internal/fault"
 	"github.com/freedoor/freedoor/internal/job"
 	"github.com/freedoor/freedoor/internal/state"
 )
@@ -67,7 +68,8 @@ func (s *Scheduler) Run(ctx context.Context) {
 		s.mu.Unlock()
 		var all sync.WaitGroup
 		for _, schedule := range s.all() {
-			all.Go(func() { s.keep(round, schedule, began) })
+			keep := func(ctx context.Context) { s.keep(ctx, schedule, began) }
+			all.Go(func() { fault.Supervise(round, s.Log, "schedule "+schedule.Name, keep) })
 		}
 		<-round.Done()
 		all.Wait()

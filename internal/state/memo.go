@@ -4,6 +4,8 @@ import (
 	"context"
 	"sync"
 	"time"
+
+	"github.com/freedoor/freedoor/internal/fault"
 )
 
 // An answer serves for reuse times as long as it took, up to longestReuse.
@@ -57,7 +59,11 @@ func (m *Memo[T]) current(ctx context.Context) *asking[T] {
 	go func() {
 		defer close(a.done)
 		began := time.Now()
-		if a.answer, a.err = m.Ask(ctx); a.err == nil {
+		a.err = fault.Catch(func() (err error) {
+			a.answer, err = m.Ask(ctx)
+			return err
+		})
+		if a.err == nil {
 			a.expires = time.Now().Add(min(reuse*time.Since(began), longestReuse))
 		}
 	}()

@@ -3,8 +3,6 @@ package verify
 import (
 	"context"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/freedoor/freedoor/internal/change"
 	"github.com/freedoor/freedoor/internal/fault"
 )
@@ -46,7 +44,7 @@ func (u *unit) compare(ctx context.Context, keys change.Range) (c comparison, er
 	}
 	var have []digest
 	want := make([]digest, len(slices))
-	group, groupCtx := errgroup.WithContext(ctx)
+	group, groupCtx := fault.NewGroup(ctx)
 	group.Go(func() (err error) {
 		have, err = u.target.digests(groupCtx, slices, u.chained)
 		return err

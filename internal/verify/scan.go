@@ -6,9 +6,8 @@ import (
 	"slices"
 	"sync"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/freedoor/freedoor/internal/change"
+	"github.com/freedoor/freedoor/internal/fault"
 	"github.com/freedoor/freedoor/internal/pace"
 	"github.com/freedoor/freedoor/retl"
 )
@@ -49,7 +48,7 @@ func (s *scanner) round(ctx context.Context, after *[]byte) (seen comparison, en
 			return seen, nil, err
 		}
 	}
-	group, groupCtx := errgroup.WithContext(ctx)
+	group, groupCtx := fault.NewGroup(ctx)
 	group.SetLimit(stepsAtOnce)
 	for more := true; more && steps > 0 && err == nil; steps-- {
 		var keys change.Range

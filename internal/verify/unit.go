@@ -180,7 +180,7 @@ func (c *catalog) unit(ctx context.Context, of *shard) (*unit, error) {
 func (c *catalog) openCopies(ctx context.Context, u *unit) (err error) {
 	for _, s := range u.shards {
 		s.side = side{db: s.Door.Source, all: lookup.New(s.Source, s.Source), chosen: lookup.New(s.Source, s.Source, c.where)}
-		if s.copy, err = s.Door.Sink.(sink.Comparer).Copy(ctx, s.Source); err != nil {
+		if s.copy, err = sink.CopyOf(ctx, s.Door.Sink, s.Source); err != nil {
 			return err
 		}
 	}

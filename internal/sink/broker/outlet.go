@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/freedoor/freedoor/internal/canal"
+	"github.com/freedoor/freedoor/internal/fault"
 	"github.com/freedoor/freedoor/internal/message"
 )
 
@@ -53,7 +54,7 @@ func newOutlet(packer *canal.Packer, producer Producer, retire func(Producer)) *
 	ended := make(chan struct{})
 	go func() {
 		defer close(ended)
-		o.fail(o.deliver(ctx))
+		o.fail(fault.Catch(func() error { return o.deliver(ctx) }))
 	}()
 	o.close = sync.OnceFunc(func() {
 		cancel()
@@ -125,7 +126,9 @@ func (o *outlet) deliver(ctx context.Context) error {
 		o.gathering = nil
 		o.mu.Unlock()
 		close(r.taken)
-		if r.err = o.producer.Deliver(ctx, r.messages); r.err != nil && ctx.Err() != nil {
+		// A panic must finish the round too, or its receipt would never come.
+		r.err = fault.Catch(func() error { return o.producer.Deliver(ctx, r.messages) })
+		if r.err != nil && ctx.Err() != nil {
 			r.err = errClosed
 		}
 		o.finish(r)

@@ -5,10 +5,12 @@ package broker
 
 import (
 	"context"
+	"log/slog"
 	"sync"
 	"time"
 
 	"github.com/freedoor/freedoor/internal/canal"
+	"github.com/freedoor/freedoor/internal/fault"
 	"github.com/freedoor/freedoor/internal/message"
 )
 
@@ -83,7 +85,7 @@ func (t *target) retire(producer Producer) {
 		defer close(settled)
 		ctx, cancel := context.WithTimeout(t.life, settleLimit)
 		defer cancel()
-		producer.Close(ctx)
+		fault.Contain(slog.Default(), "closing a producer", func() { producer.Close(ctx) })
 		<-earlier
 	}()
 }

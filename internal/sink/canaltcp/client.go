@@ -9,6 +9,8 @@ import (
 	"net"
 	"sync"
 	"time"
+
+	"github.com/freedoor/freedoor/internal/fault"
 )
 
 const defaultIdle = time.Hour
@@ -49,13 +51,20 @@ func (c *client) dismiss() {
 
 func (c *client) serve() {
 	var reading sync.WaitGroup
-	err := c.logIn()
+	err := fault.Catch(c.logIn)
 	if err == nil {
-		reading.Go(c.read)
-		err = c.answerAll()
+		reading.Go(func() {
+			if err := fault.Catch(func() error { c.read(); return nil }); err != nil {
+				c.cancel(err)
+			}
+		})
+		err = fault.Catch(c.answerAll)
 	}
 	if _, ok := errors.AsType[*refusal](err); ok {
 		_ = c.refuse(err) // the connection ends either way
+	}
+	if errors.Is(err, fault.ErrPanic) {
+		c.listener.warn("dropped a Canal client", c.conn.RemoteAddr(), err)
 	}
 	for _, d := range c.reads {
 		d.queue.leave(c)

@@ -1,12 +1,15 @@
 package canaltcp
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net"
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/freedoor/freedoor/internal/fault"
 )
 
 // listeners are those of the whole process, by address. Pipelines come and go
@@ -45,7 +48,9 @@ func listenFor(d *destination) (*listener, error) {
 	}
 	l := &listener{socket: socket, limits: d.limits, destinations: []*destination{d}}
 	listeners.at[address] = l
-	l.tasks.Go(l.accept)
+	l.tasks.Go(func() {
+		fault.Supervise(context.Background(), d.log, "accepting Canal clients", func(context.Context) { l.accept() })
+	})
 	return l, nil
 }
 

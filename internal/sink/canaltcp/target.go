@@ -13,6 +13,7 @@ import (
 
 	"github.com/freedoor/freedoor/internal/canal"
 	"github.com/freedoor/freedoor/internal/config"
+	"github.com/freedoor/freedoor/internal/fault"
 	"github.com/freedoor/freedoor/internal/message"
 )
 
@@ -78,9 +79,9 @@ func (d *destination) start() error {
 	d.log.Info("serving Canal's clients", "address", d.config.Endpoint.Addr)
 	ctx, cancel := context.WithCancel(context.Background())
 	var tasks sync.WaitGroup
-	tasks.Go(func() { d.reportNeglect(ctx) })
+	tasks.Go(func() { fault.Supervise(ctx, d.log, "watching Canal clients", d.reportNeglect) })
 	if len(d.config.Canal.ZooKeeper.Hosts) > 0 {
-		tasks.Go(func() { newRegistration(d.config, d.log).keep(ctx) })
+		tasks.Go(func() { fault.Supervise(ctx, d.log, "ZooKeeper", newRegistration(d.config, d.log).keep) })
 	}
 	d.stop = func() {
 		l.remove(d)

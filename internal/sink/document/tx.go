@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/freedoor/freedoor/internal/cascade"
 	"github.com/freedoor/freedoor/internal/change"
 	"github.com/freedoor/freedoor/internal/fault"
@@ -66,7 +64,7 @@ func (t *tx) write(ctx context.Context, changes []change.Change, lookedUp bool, 
 	}
 	piles := b.piles()
 	setbacks := make([][]Setback, len(piles))
-	group, writing := errgroup.WithContext(ctx)
+	group, writing := fault.NewGroup(ctx)
 	group.SetLimit(pilesAtOnce)
 	for i, p := range piles {
 		group.Go(func() (err error) {

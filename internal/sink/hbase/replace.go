@@ -7,8 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/freedoor/freedoor/internal/fault"
 	"github.com/freedoor/freedoor/internal/sink/broker"
 )
@@ -136,7 +134,7 @@ func (t *table) putSome(ctx context.Context, some []*replacement) error {
 
 // eraseRest deletes a row even if it was not found, since an abandoned put may yet arrive.
 func (t *table) eraseRest(ctx context.Context, rows []*replacement, stamp int64) error {
-	group, ctx := errgroup.WithContext(ctx)
+	group, ctx := fault.NewGroup(ctx)
 	group.SetLimit(connections)
 	for _, r := range rows {
 		columns := t.families

@@ -9,7 +9,6 @@ import (
 	"sync"
 
 	"github.com/jmoiron/sqlx"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/freedoor/freedoor/internal/catalog"
 	"github.com/freedoor/freedoor/internal/change"
@@ -71,7 +70,7 @@ func (s *Sink) createMissing(ctx context.Context, tables []sink.Mapping, targets
 	var mu sync.Mutex
 	var indexed []change.TableName
 	refusals := map[change.TableName]error{}
-	group, groupCtx := errgroup.WithContext(ctx)
+	group, groupCtx := fault.NewGroup(ctx)
 	group.SetLimit(4)
 	for _, name := range slices.SortedFunc(maps.Keys(missing), change.TableName.Compare) {
 		m := missing[name]

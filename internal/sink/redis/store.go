@@ -149,7 +149,7 @@ func wrongType(err error) bool { return goredis.HasErrorPrefix(err, "WRONGTYPE")
 // await does not wait for a silent server once ctx has ended, as the library would. Close ends what is left.
 func await(ctx context.Context, exchange func() error) error {
 	done := make(chan error, 1)
-	go func() { done <- exchange() }()
+	go func() { done <- fault.Catch(exchange) }()
 	select {
 	case err := <-done:
 		return err

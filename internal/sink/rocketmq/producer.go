@@ -9,8 +9,6 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/freedoor/freedoor/internal/canal"
 	"github.com/freedoor/freedoor/internal/config"
 	"github.com/freedoor/freedoor/internal/fault"
@@ -56,7 +54,7 @@ func (p *producer) Deliver(ctx context.Context, messages []canal.Message) error 
 		q.broker, q.id = q.topic.layout.place(m.Partition)
 		queues[q] = append(queues[q], m)
 	}
-	group, ctx := errgroup.WithContext(ctx)
+	group, ctx := fault.NewGroup(ctx)
 	group.SetLimit(maxSends)
 	for q, messages := range queues {
 		group.Go(func() error {

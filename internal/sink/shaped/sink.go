@@ -92,7 +92,10 @@ func (s *Sink) Deferred(ctx context.Context) ([]change.TableName, error) {
 
 // Build is for a table that Deferred has returned.
 func (s *Sink) Build(ctx context.Context, table change.TableName) error {
-	return s.Sink.(sink.Indexer).Build(ctx, table)
+	if indexer, able := s.Sink.(sink.Indexer); able {
+		return indexer.Build(ctx, table)
+	}
+	return nil
 }
 
 // merged adds asks in the source's terms, and keeps a batch from making a chunk for each row.
