@@ -49,8 +49,11 @@ type pipeline struct {
 }
 
 type rule struct {
-	Regex  importing.Scalar   `yaml:"regex"`
-	Except []importing.Scalar `yaml:"except,omitempty"`
+	Regex   importing.Scalar   `yaml:"regex"`
+	Except  []importing.Scalar `yaml:"except,omitempty"`
+	Include []importing.Scalar `yaml:"include,omitempty,flow"`
+	Exclude []importing.Scalar `yaml:"exclude,omitempty,flow"`
+	Skip    []string           `yaml:"skip,omitempty,flow"`
 }
 
 func (d *document) addSource(name string, s importing.Source) {

@@ -12,16 +12,14 @@ var heading = (&importing.Report{Tool: "Canal"}).Heading
 
 func TestWhatIsNotCarriedOverIsListed(t *testing.T) {
 	for line, want := range map[string]importing.Level{
-		"canal.instance.filter.field=shop.users:id/name":    importing.Wider,
-		"canal.instance.filter.black.field=shop.users:card": importing.Wider,
-		"canal.instance.filter.dml.insert=true":             importing.Wider,
-		"canal.instance.filter.dml.update=on":               importing.Wider,
-		"canal.instance.filter.dml.delete=TRUE":             importing.Wider,
-		"canal.instance.filter.rows=true":                   importing.Wider,
-		"canal.instance.filter.query.dcl=true":              importing.Wider,
-		"canal.instance.filter.transaction.entry=true":      importing.Wider,
-		`canal.instance.filter.regex=shop\\.订单`:             importing.Wider,
+		"canal.instance.filter.rows=true":              importing.Wider,
+		"canal.instance.filter.query.dcl=true":         importing.Wider,
+		"canal.instance.filter.transaction.entry=true": importing.Wider,
+		`canal.instance.filter.regex=shop\\.订单`:        importing.Wider,
 
+		"canal.instance.filter.dml.update=on":                         importing.Dropped,
+		"canal.instance.filter.dml.delete=TRUE":                       importing.Dropped,
+		"canal.instance.filter.field=users:id":                        importing.Dropped,
 		"canal.instance.filter.table.error=true":                      importing.Dropped,
 		"canal.auto.reset.latest.pos.mode=true":                       importing.Dropped,
 		"canal.instance.get.ddl.isolation=true":                       importing.Dropped,

@@ -42,8 +42,13 @@ func tables(s *settings, clients subscribers) (rules []rule) {
 		if last := len(rules) - 1; last >= 0 && len(rules[last].Regex)+len(member) < ruleBytes {
 			rules[last].Regex += "," + member
 		} else {
-			rules = append(rules, rule{member, slices.Clone(except)})
+			rules = append(rules, rule{Regex: member, Except: slices.Clone(except)})
 		}
+	}
+	rules = append(columnRules(s, rules), rules...)
+	skipped := skippedKinds(s)
+	for i := range rules {
+		rules[i].Skip = slices.Clone(skipped) // YAML would make an anchor of one that is shared
 	}
 	return rules
 }

@@ -6,17 +6,8 @@ import (
 	"github.com/freedoor/freedoor/internal/importing"
 )
 
-const (
-	cureColumns = "add those tables to the pipeline's except, or leave them with Canal, unless every consumer may see all their columns"
-	cureKind    = "have the consumers skip those messages, or leave this destination with Canal"
-)
-
 // instanceSwitches change what Canal does when they are on, and have no counterpart.
 var instanceSwitches = []finding{
-	{importing.Wider, "canal.instance.filter.dml.insert", "Canal holds inserts back, and freedoor sends them", cureKind},
-	{importing.Wider, "canal.instance.filter.dml.update", "Canal holds updates back, and freedoor sends them", cureKind},
-	{importing.Wider, "canal.instance.filter.dml.delete", "Canal holds deletes back, and freedoor sends them, so a consumer that keeps deleted rows would lose them", cureKind},
-	{importing.Wider, "canal.instance.filter.rows", "Canal sends no rows at all, and freedoor sends them all", cureKind},
 	{importing.Dropped, "canal.instance.filter.table.error", "Canal passes over a table that it cannot decode; freedoor stops, and names it", "when it does, run `freedoor skip`"},
 	{importing.Dropped, "canal.auto.reset.latest.pos.mode", "Canal jumps to the present when its binlog is gone; freedoor stops", "when it does, run `freedoor recover`, and backfill"},
 	{importing.Dropped, "canal.instance.multi.stream.on", "freedoor does not read PolarDB-X's several binlog streams", "follow its single global stream"},
@@ -29,11 +20,6 @@ var (
 
 // unmatched reports what an instance is told to do that freedoor will not.
 func (im *importer) unmatched(s *settings, p *pipeline) {
-	for _, key := range []string{"canal.instance.filter.field", "canal.instance.filter.black.field"} {
-		if filter := s.text(key); filter != "" {
-			s.note(importing.Wider, key, "freedoor sends EVERY COLUMN, also those that Canal hides by "+filter, cureColumns)
-		}
-	}
 	for _, f := range instanceSwitches {
 		if s.on(f.setting) {
 			s.note(f.level, f.setting, f.reason, f.cure)
