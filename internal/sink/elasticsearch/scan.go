@@ -7,6 +7,7 @@ import (
 	"net/http"
 
 	"github.com/freedoor/freedoor/internal/change"
+	"github.com/freedoor/freedoor/internal/fault"
 	"github.com/freedoor/freedoor/internal/sink/document"
 )
 
@@ -72,8 +73,26 @@ func (x *index) refresh(ctx context.Context) (int, error) {
 	if found == nil {
 		return 0, err
 	}
-	_, err = x.whole(ctx, "refreshing ", request{method: http.MethodPost, path: x.path("/_refresh")})
-	return found.Settings.Index.Shards, err
+	if _, err := x.whole(ctx, "refreshing ", request{method: http.MethodPost, path: x.path("/_refresh")}); err != nil {
+		return 0, err
+	}
+	if shards := found.Settings.Index.Shards; shards > 0 {
+		return shards, nil
+	}
+	return x.countShards(ctx)
+}
+
+// countShards is for a server or a proxy that keeps an index's settings to itself. A search tells how many it asked.
+func (x *index) countShards(ctx context.Context) (int, error) {
+	search := request{http.MethodPost, x.path("/_search"), []byte(`{"size":0,"track_total_hits":false}`)}
+	result, err := ask[struct {
+		Shards struct{ Total int } `json:"_shards"`
+	}](ctx, x.client, "counting the shards of "+x.Name(), search)
+	if err == nil && result.Shards.Total < 1 {
+		return 0, fault.New("have the server, or the proxy before it, show index.number_of_shards to this user",
+			"%s does not tell how many shards it has, so its documents cannot be listed", x.Name())
+	}
+	return result.Shards.Total, err
 }
 
 func (x *index) search(ctx context.Context, shard, size int, order, more string) ([]hit, error) {
