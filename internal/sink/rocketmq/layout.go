@@ -21,6 +21,13 @@ func (l layout) queues() (count int) {
 	return count
 }
 
+func (l layout) brokers() (names []string) {
+	for _, s := range l {
+		names = append(names, s.broker)
+	}
+	return names
+}
+
 // on is 0 for a broker that has no share.
 func (l layout) on(broker string) int {
 	if i := slices.IndexFunc(l, func(s share) bool { return s.broker == broker }); i >= 0 {

@@ -49,14 +49,15 @@ func places(t *testing.T, p *producer, text string) (all string) {
 
 func TestKeysKeepTheirQueuesWhileABrokerIsAway(t *testing.T) {
 	const usual = "a0 a1 b0 b1 b2 a0 "
-	running := chooser()
+	running := chooser("a", "b")
 	for _, c := range []struct {
 		p           *producer
 		route, want string
 	}{
 		{running, both, usual},
 		{running, away, usual},
-		{chooser("a", "b"), both, usual},
+		{chooser(), both, "brokers: [a, b]"},
+		{chooser(), away, "b0 b1 b2 b0 "},
 		{chooser("a", "b"), away, "waiting for RocketMQ's broker a"},
 		{chooser("b"), both, "b0 b1 b2 b0 "},
 		{chooser(), `{"orderTopicConf":"b:1;a:2","queueDatas":[` + onB + `]}`, "b0 a0 a1 b0 "},

@@ -102,7 +102,7 @@ func awaited(topic, broker string) error {
 }
 
 // choose returns a topic's layout: the first that this process saw, else the name
-// server's fixed one, else that on the configured brokers, else that on all which are present.
+// server's fixed one, else that on the configured brokers, else that on the only one which has the topic.
 func (p *producer) choose(name string, r route) (layout, error) {
 	if kept := p.kept.get(name); kept != nil {
 		return kept, nil
@@ -128,7 +128,8 @@ func (p *producer) choose(name string, r route) (layout, error) {
 			return nil, fmt.Errorf("no broker takes writes on RocketMQ's topic %s; see its perm", name)
 		}
 		if len(l) > 1 {
-			p.log.Warn("the topic has queues on several brokers; list them under the target's brokers, or keys change queues if freedoor starts while one is away", "topic", name)
+			return nil, fault.New("give the target brokers: ["+strings.Join(l.brokers(), ", ")+"], with any that is away now",
+				"topic %s has queues on several brokers, so keys would change queues, and lose their order, if freedoor started while one is away", name)
 		}
 	}
 	return p.kept.keep(name, l), nil
