@@ -36,8 +36,8 @@ func (r *Router) Evicts() bool {
 	})
 }
 
-// EvictsByValue reports whether any copy evicts under names that do not spell the
-// table's key, and so cannot be traced to a row that is gone.
+// EvictsByValue reports whether any copy evicts under names that cannot be traced to a row that is
+// gone: they do not spell the table's key, or any text would do for it.
 func (r Route) EvictsByValue(table *change.Table) bool {
 	return slices.ContainsFunc(r.Copies(), func(c Route) bool {
 		var key []string
@@ -48,8 +48,16 @@ func (r Route) EvictsByValue(table *change.Table) bool {
 			key = append(key, r.ShardColumn)
 		}
 		_, named := c.Layout.Key.Split(c.Into)
-		return c.Layout.Evict && c.Layout.Key != "" && !slices.Equal(sortedLower(named), sortedLower(key))
+		spellsKey := slices.Equal(sortedLower(named), sortedLower(key))
+		return c.Layout.Evict && c.Layout.Key != "" && !spellsKey || c.Layout.EvictsAnyName(table.KeyColumns())
 	})
+}
+
+// EvictsAnyName reports whether the names that it evicts may as well be of something other than a row, as
+// user:settings is under user:{name}. The values are somebody else's too, so nothing can tell the two apart.
+func (l Layout) EvictsAnyName(key []change.Column) bool {
+	freeForm := func(c change.Column) bool { return c.Kind() == change.Text || c.Kind() == change.Binary }
+	return l.Evict && l.Key != "" && slices.ContainsFunc(key, freeForm)
 }
 
 func sortedLower(names []string) (lower []string) {

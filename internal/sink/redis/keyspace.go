@@ -25,6 +25,8 @@ type keyspace struct {
 	// pattern matches each of the keys, and fixed counts the bytes that all have in common.
 	pattern string
 	fixed   int
+	// unlisted says that nothing can tell which keys are those of rows.
+	unlisted bool
 }
 
 var globEscaper = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, "]", `\]`)
@@ -38,6 +40,11 @@ func newKeyspace(s *store, m sink.Mapping) (*keyspace, *fault.Fault) {
 	if k.Hash {
 		k.form = hashForm{m.Source}
 	}
+	key := m.Source.KeyColumns()
+	if m.ShardColumn != "" { // which only the names of shards fit
+		key = key[:len(key)-1]
+	}
+	k.unlisted = !names.OneToOne() || k.EvictsAnyName(key)
 	escaped := make([]string, len(names.Fixed))
 	for i, text := range names.Fixed {
 		escaped[i], k.fixed = globEscaper.Replace(text), k.fixed+len(text)
@@ -72,9 +79,9 @@ func (k *keyspace) Keeps() document.Keeping {
 
 func (*keyspace) Prepare(context.Context) error { return nil }
 
-// Scan passes over a key that spells no row's, since a server is often shared.
+// Scan passes over a key that cannot be shown to be a row's, since a server is often shared.
 func (k *keyspace) Scan(ctx context.Context, cursor []byte, limit int) (keys []change.Key, next []byte, err error) {
-	if !k.names.OneToOne() {
+	if k.unlisted {
 		return nil, nil, nil
 	}
 	var at uint64
@@ -98,7 +105,8 @@ func (k *keyspace) Scan(ctx context.Context, cursor []byte, limit int) (keys []c
 	if at != 0 {
 		next = strconv.AppendUint(nil, at, 10)
 	}
-	return keys, next, nil
+	keys, err = k.proven(ctx, keys)
+	return keys, next, err
 }
 
 // rivals returns the tables whose names may pass for this one's, as user:profile:7 does for user:{name}.
