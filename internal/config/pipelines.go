@@ -105,7 +105,7 @@ func readRule(n *node, rule *route.Rule, to TargetKind) error {
 	}
 	defaults := rule.Treatment
 	known := keys{
-		"also":          nested(&rule.Also, func(n *node) ([]route.Copy, error) { return readAlso(n, defaults, to) }),
+		"also":          later,
 		"match":         text(&rule.Match, route.Glob),
 		"regex":         text(&rule.Match, route.Regex),
 		"except":        texts(&rule.Except, parseExcept),
@@ -117,6 +117,9 @@ func readRule(n *node, rule *route.Rule, to TargetKind) error {
 	}
 	maps.Copy(known, copyKeys(&rule.Into, &rule.Treatment, to))
 	if err := n.read(known); err != nil {
+		return err
+	}
+	if err := readAlso(n.get("also"), rule, defaults, to); err != nil {
 		return err
 	}
 	return checkCopy(n, rule.Treatment, to)

@@ -33,19 +33,20 @@ var (
 func copyKeys(into *string, t *route.Treatment, to TargetKind) keys {
 	spec := &t.Transform
 	known := keys{
-		"into":      text(into, nonEmpty),
-		"include":   columnList(&spec.Include),
-		"exclude":   columnList(&spec.Exclude),
-		"rename":    byColumn(&spec.Rename, readRenaming),
-		"mask":      byColumn(&spec.Mask, readFormula),
-		"compute":   byColumn(&spec.Compute, readFormula),
-		"redundant": byColumn(&spec.Redundant, readRedundant),
-		"filter":    text(&spec.Filter, parseExpression),
-		"shard_by":  text(&spec.ShardBy, parseExpression),
-		"shards":    nested(&spec.Shards, readShards),
-		"skip":      nested(&spec.Skip, readKinds),
-		"mode":      text(&t.Mode, parseMode),
-		"sync_mode": text(&t.Fields, parseSyncMode),
+		"into":         text(into, nonEmpty),
+		"include":      columnList(&spec.Include),
+		"exclude":      columnList(&spec.Exclude),
+		"rename":       byColumn(&spec.Rename, readRenaming),
+		"mask":         byColumn(&spec.Mask, readFormula),
+		"compute":      byColumn(&spec.Compute, readFormula),
+		"redundant":    byColumn(&spec.Redundant, readRedundant),
+		"filter":       text(&spec.Filter, parseExpression),
+		"shard_by":     text(&spec.ShardBy, parseExpression),
+		"shards":       nested(&spec.Shards, readShards),
+		"skip":         nested(&spec.Skip, readKinds),
+		"mode":         text(&t.Mode, parseMode),
+		"sync_mode":    text(&t.Fields, parseSyncMode),
+		"clear_hidden": text(&spec.KeepHidden, parseOpposite),
 	}
 	maps.Copy(known, layoutKeys(to, &t.Layout))
 	return known
@@ -70,25 +71,40 @@ func checkCopy(n *node, t route.Treatment, to TargetKind) error {
 	}
 }
 
-func readAlso(n *node, defaults route.Treatment, to TargetKind) ([]route.Copy, error) {
-	if len(n.items()) > maxCopies {
-		return nil, n.errorf("there are more than %d; use shard_by, or another pipeline", maxCopies)
+// readAlso comes after the rest of a rule, since its items inherit from that. n is nil if there are none.
+func readAlso(n *node, rule *route.Rule, defaults route.Treatment, to TargetKind) error {
+	if n == nil {
+		return nil
 	}
-	var copies []route.Copy
+	if len(n.items()) > maxCopies {
+		return n.errorf("there are more than %d; use shard_by, or another pipeline", maxCopies)
+	}
+	defaults.Transform.KeepHidden = rule.Transform.KeepHidden
 	for _, item := range n.items() {
-		c := route.Copy{Treatment: defaults}
+		c, inherits := route.Copy{Treatment: defaults}, true
+		known := copyKeys(&c.Into, &c.Treatment, to)
+		known["inherit"] = text(&inherits, parseBool)
 		var err error
 		if item.kind == scalar {
 			err = text(&c.Into, nonEmpty)(item)
-		} else if err = item.read(copyKeys(&c.Into, &c.Treatment, to)); err == nil {
+		} else if err = item.read(known); err == nil {
 			err = checkCopy(item, c.Treatment, to)
 		}
 		if err != nil {
-			return nil, err
+			return err
 		}
-		copies = append(copies, c)
+		// An eviction writes no value, and must find the key of every row, as the application spells it.
+		if inherits && !c.Layout.Evict {
+			c.Transform = c.Transform.Inheriting(rule.Transform)
+		}
+		rule.Also = append(rule.Also, c)
 	}
-	return copies, nil
+	return nil
+}
+
+func parseOpposite(value string) (bool, error) {
+	on, err := parseBool(value)
+	return !on, err
 }
 
 func parseColumn(name string) (string, error) {

@@ -35,8 +35,12 @@ func TestTransformsAndPairsAreRead(t *testing.T) {
 				{Column: "city", From: change.TableName{Schema: "crm", Name: "city"}, By: []string{"country", "zip"}, Take: "name"},
 			},
 		}}},
-		{Into: "copy.orders"},
-		{Into: "report.versions", Treatment: route.Treatment{Mode: route.History, Transform: transform.Spec{Include: []string{"id"}}}},
+		{Into: "copy.orders", Treatment: route.Treatment{Transform: transform.Spec{
+			Exclude: []string{"secret"}, Filter: `status != "draft"`, Mask: rule.Transform.Mask, Replace: rule.Transform.Compute,
+		}}},
+		{Into: "report.versions", Treatment: route.Treatment{Mode: route.History, Transform: transform.Spec{
+			Include: []string{"id"}, Filter: `status != "draft"`,
+		}}},
 	}
 	if diff := cmp.Diff(want, append([]route.Copy{{Into: rule.Into, Treatment: rule.Treatment}}, rule.Also...)); diff != "" {
 		t.Error(diff)

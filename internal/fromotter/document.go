@@ -41,8 +41,10 @@ type rule struct {
 	Regex  importing.Scalar   `yaml:"regex,omitempty"`
 	Except []importing.Scalar `yaml:"except,omitempty"`
 	ID     int64              `yaml:"id,omitempty"`
-	Copy   tableCopy          `yaml:",inline"`
-	Also   []tableCopy        `yaml:"also,omitempty"`
+	// ClearHidden is nil, or false.
+	ClearHidden *bool       `yaml:"clear_hidden,omitempty"`
+	Copy        tableCopy   `yaml:",inline"`
+	Also        []tableCopy `yaml:"also,omitempty"`
 }
 
 // tableCopy is where a rule's rows go, and with which columns.
@@ -52,6 +54,8 @@ type tableCopy struct {
 	Exclude  []importing.Scalar `yaml:"exclude,omitempty,flow"`
 	Rename   renamings          `yaml:"rename,omitempty"`
 	SyncMode string             `yaml:"sync_mode,omitempty"`
+	// Inherit is nil, or false.
+	Inherit *bool `yaml:"inherit,omitempty"`
 }
 
 type renaming struct{ from, to string }

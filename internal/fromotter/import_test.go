@@ -251,6 +251,12 @@ func TestColumns(t *testing.T) {
 	mentions(t, s.file(t), "include: ['id', 'a'] rename: {'id': 'no', 'a': 'x'} also: "+
 		"- into: 'two.item' include: ['id', 'a'] rename: {'a': 'z'} - into: 'three.item' include: ['id', 'a']")
 	s.expectFinding(t, importing.Dropped, "pair 3 of", "that of pair 2")
+
+	// The second copy has columns that the first lacks, and the target's own values in the others are safe from a repair.
+	s = simple("", "", "")
+	s.pick(&s.pairs[0], "INCLUDE", "id>id")
+	s.pick(s.pair("shop item", "two item"), "EXCLUDE", "a")
+	mentions(t, s.file(t), "clear_hidden: false", "exclude: ['a'] inherit: false")
 }
 
 func TestChannelsKeepTheirNamesWhicheverAreChosen(t *testing.T) {

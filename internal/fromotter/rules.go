@@ -111,11 +111,18 @@ func newRule(from table, copies []pairCopy, exceptions []exception) (r rule) {
 		if i > 0 || !keepsName(from.schema, c.into.schema) || !keepsName(from.name, c.into.name) {
 			c.columns.Into = importing.Scalar(into)
 		}
+		// Otter leaves the other columns to the target, whose applications often fill them.
+		if len(c.columns.Include)+len(c.columns.Exclude) > 0 {
+			r.ClearHidden = new(false)
+		}
 		if i == 0 {
 			r.Copy = c.columns
-		} else {
-			r.Also = append(r.Also, c.columns)
+			continue
 		}
+		if len(r.Copy.Include) > 0 && len(c.columns.Include) == 0 { // it has columns that the first copy lacks
+			c.columns.Inherit = new(false)
+		}
+		r.Also = append(r.Also, c.columns)
 	}
 	glob, byGlob := from.glob()
 	if byGlob && captured == [2]string{} && !slices.ContainsFunc(exceptions, func(e exception) bool { return e.glob == "" }) {

@@ -102,6 +102,8 @@ type Walk struct {
 	Ended bool  `json:"ended,omitempty"`
 	// Scanning says that the source's rows are done, and After is a cursor in the target's keys.
 	Scanning bool `json:"scanning,omitempty"`
+	// Leftovers says that those are done too, and After is a cursor in the search for hidden values.
+	Leftovers bool `json:"leftovers,omitempty"`
 }
 
 // Sum fills in the job's figures from those of its tables.

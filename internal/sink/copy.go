@@ -22,6 +22,11 @@ type Copy interface {
 	// at the start and at the end, and outlasts the process. What can be no key of
 	// the source is listed in the form of sqlvalue.Unfit.
 	Scan(ctx context.Context, cursor []byte, limit int) (keys []change.Key, next []byte, err error)
+	// Leftovers goes through the target as Scan does, and returns the rows that hold a value of a
+	// hidden column and that Compare may not show.
+	Leftovers(ctx context.Context, cursor []byte, limit int) (found []Mismatch, next []byte, err error)
+	// Clear removes such values from some rows, and returns the keys of those that it cannot clear.
+	Clear(ctx context.Context, keys []change.Key) (left []change.Key, err error)
 }
 
 // Mismatch is a key whose row differs.
@@ -48,4 +53,16 @@ func (m Mismatch) Clipped() Mismatch {
 type Field struct {
 	Name       string
 	Want, Have *string
+}
+
+// HiddenValue stands for a value that the target has, and that nobody is to be shown.
+const HiddenValue = "(hidden)"
+
+// HiddenField is a field that the target should not have.
+func HiddenField(name string) Field { return Field{Name: name, Have: new(HiddenValue)} }
+
+// IsOf reports whether the field is a column's. HBase puts a family before the name.
+func (f Field) IsOf(column string) bool {
+	_, qualifier, _ := strings.Cut(f.Name, ":")
+	return strings.EqualFold(f.Name, column) || strings.EqualFold(qualifier, column)
 }

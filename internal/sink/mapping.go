@@ -25,6 +25,8 @@ type Derivation struct {
 	From *change.Table
 	// Kept has the new name of each column that keeps its values, by its name in From.
 	Kept map[string]string
+	// Hidden are the columns of From of which the target is to have no value under their own name.
+	Hidden []string
 }
 
 // InSource returns the table as the source has it.

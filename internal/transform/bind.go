@@ -15,7 +15,7 @@ import (
 func Bind(spec Spec, source *change.Table, lender func(change.TableName) *change.Table) (*Plan, error) {
 	b := binder{spec, &Plan{source: source, Skip: spec.Skip}, &change.Table{Columns: slices.Clone(source.Columns)}}
 	err := b.borrow(lender)
-	for _, step := range []func() error{b.place, b.pick, b.mask, b.compute, b.rename, b.show} {
+	for _, step := range []func() error{b.place, b.pick, b.mask, b.replace, b.compute, b.rename, b.show} {
 		if err == nil {
 			err = step()
 		}
@@ -39,6 +39,18 @@ func (b binder) find(setting, name string) (int, error) {
 		return at, fmt.Errorf("%s names `%s`, and there is no such column", setting, name)
 	}
 	return at, nil
+}
+
+func (b binder) findAll(setting string, names []string) (map[int]bool, error) {
+	found := map[int]bool{}
+	for _, name := range names {
+		at, err := b.find(setting, name)
+		if err != nil {
+			return nil, err
+		}
+		found[at] = true
+	}
+	return found, nil
 }
 
 // cellOf returns the cell of a column that is copied.
@@ -119,21 +131,17 @@ func (b binder) place() (err error) {
 
 func (b binder) pick() error {
 	p := b.plan
-	listed := map[int]bool{}
-	for setting, names := range map[string][]string{"include": b.Include, "exclude": b.Exclude} {
-		for _, name := range names {
-			at, err := b.find(setting, name)
-			if err != nil {
-				return err
-			}
-			listed[at] = true
-		}
+	included, err := b.findAll("include", b.Include)
+	if err != nil {
+		return err
+	}
+	excluded, err := b.findAll("exclude", b.Exclude)
+	if err != nil {
+		return err
 	}
 	for at, column := range b.wide.Columns {
-		kept := !listed[at]
-		if len(b.Include) > 0 {
-			kept = listed[at] || at >= len(p.source.Columns)
-		}
+		redundant := at >= len(p.source.Columns)
+		kept := !excluded[at] && (len(included) == 0 || included[at] || redundant)
 		if !kept && slices.Contains(p.source.Key, at) {
 			return fmt.Errorf("`%s` is left out, but it is part of the key, by which rows are found", column.Name)
 		}
@@ -152,6 +160,20 @@ func (b binder) mask() error {
 		}
 		c.masks = true
 		if err := b.fill(c, "mask", f, c.from); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// replace passes over a formula whose column is not one of the source's that are copied.
+func (b binder) replace() error {
+	for _, f := range b.Replace {
+		c, notCopied := b.cellOf("compute", f.Column.Name)
+		if notCopied != nil || c.from >= len(b.plan.source.Columns) {
+			continue
+		}
+		if err := b.fill(c, "compute", f, -1); err != nil {
 			return err
 		}
 	}
@@ -183,7 +205,7 @@ func (b binder) fill(c *cell, setting string, f Formula, masked int) (err error)
 	if c.formula, err = bindExpression(f.Expression, b.wide, masked); err != nil {
 		return fmt.Errorf("%s of `%s`: %w", setting, f.Column.Name, err)
 	}
-	c.formula.stored, c.column = true, filled(f.Column, c.formula.result)
+	c.column = filled(f.Column, c.formula.result)
 	return nil
 }
 

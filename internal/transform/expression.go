@@ -6,6 +6,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/expr-lang/expr"
@@ -38,8 +39,6 @@ type expression struct {
 	inputs  []input
 	// result is nil if only the values can tell.
 	result reflect.Type
-	// stored says that the result is kept, so no digit of an input may be lost.
-	stored bool
 }
 
 // input is a column under the name that the expression gives it.
@@ -57,7 +56,7 @@ func Check(source string) error {
 }
 
 func compile(source string, options ...expr.Option) (*vm.Program, error) {
-	options = append(slices.AppendSeq(options, maps.Values(functions)), expr.DisableBuiltin(clock), expr.Optimize(false))
+	options = append(slices.AppendSeq(slices.Clone(options), maps.Values(functions)), expr.DisableBuiltin(clock), expr.Optimize(false))
 	program, err := expr.Compile(source, options...)
 	return program, unquoted(err)
 }
@@ -92,20 +91,45 @@ func parse(source string) (*expression, []string, error) {
 	for _, name := range free {
 		untyped[name] = types.Any
 	}
-	e := &expression{}
-	if e.program, err = compile(source, expr.Env(untyped)); err == nil {
-		e.logic, err = logicOf(tree.Node, expr.Env(untyped))
+	if err := checkLiterals(source, found.fractions); err != nil {
+		return nil, nil, err
+	}
+	// The rewrite hides mistakes from expr's checker, so the expression is first compiled as it was written.
+	if _, err := compile(source, expr.Env(untyped)); err != nil {
+		return nil, nil, err
+	}
+	e, options := &expression{}, append(exactly(), expr.Env(untyped))
+	if e.program, err = compile(source, options...); err == nil {
+		e.logic, err = logicOf(tree.Node, options)
 	}
 	return e, slices.Sorted(maps.Keys(untyped)), err
 }
 
-// names gathers those of an expression. Children are visited before their parent.
-type names struct{ used, called, declared []string }
+// checkLiterals refuses a number of which the parser has dropped digits.
+func checkLiterals(source string, fractions []*ast.FloatNode) error {
+	characters := []rune(source)
+	for _, n := range fractions {
+		at := n.Location()
+		written := strings.ToLower(strings.ReplaceAll(string(characters[at.From:at.To]), "_", ""))
+		if significant(written) != significant(strconv.FormatFloat(n.Value, 'e', -1, 64)) {
+			return fmt.Errorf("the number at character %d has too many digits; round it to %d, or write it as a sum", at.From+1, exactDigits)
+		}
+	}
+	return nil
+}
+
+// names gathers those of an expression, and its numbers that are no integers. Children are visited before their parent.
+type names struct {
+	used, called, declared []string
+	fractions              []*ast.FloatNode
+}
 
 func (n *names) Visit(node *ast.Node) {
 	switch node := (*node).(type) {
 	case *ast.IdentifierNode:
 		n.used = append(n.used, node.Value)
+	case *ast.FloatNode:
+		n.fractions = append(n.fractions, node)
 	case *ast.VariableDeclaratorNode:
 		n.declared = append(n.declared, node.Name)
 	case *ast.CallNode:
@@ -145,7 +169,7 @@ func bindExpression(source string, table *change.Table, masked int) (*expression
 		}
 		in.column = &table.Columns[in.at]
 		e.inputs = append(e.inputs, in)
-		samples[name], _ = in.read("0")
+		samples[name] = rounded(in.read("0"))
 	}
 	typed, err := compile(source, expr.Env(samples))
 	if err != nil {
@@ -186,17 +210,17 @@ func (e *expression) evaluate(row change.Row) (value, error) {
 			env[in.name], null = nil, true
 			continue
 		}
-		var exact bool
-		if env[in.name], exact = in.read(row[in.at].Text); !exact && e.stored {
-			return nil, fmt.Errorf("`%s` has more than the %d digits that an expression keeps", in.column.Name, exactDigits)
-		}
+		env[in.name] = in.read(row[in.at].Text)
 	}
 	result, err := expr.Run(e.program, env)
-	if err != nil && null {
-		return e.logic.evaluate(env), nil
+	if err != nil && null && !losesDigits(err) {
+		result, err = e.logic.evaluate(env)
 	}
 	return result, withoutValues(err)
 }
+
+// losesDigits tells the failures that no NULL can have caused.
+func losesDigits(err error) bool { return errors.Is(err, errInexact) || errors.Is(err, errTooLong) }
 
 // withoutValues keeps only the place of a failure, since expr's message may quote a value that is masked or left out.
 func withoutValues(err error) error {
@@ -207,6 +231,8 @@ func withoutValues(err error) error {
 		return nil
 	case !placed:
 		return errors.New("it cannot take this row's values")
+	case losesDigits(err):
+		return fmt.Errorf("%s, at character %d", e.Message, e.From+1)
 	case strings.HasSuffix(e.Message, byZero):
 		return fmt.Errorf("it would %s, at character %d", byZero, e.From+1)
 	default:

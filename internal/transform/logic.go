@@ -16,7 +16,7 @@ type logic struct {
 	decisive bool
 }
 
-func logicOf(node ast.Node, env expr.Option) (l logic, err error) {
+func logicOf(node ast.Node, options []expr.Option) (l logic, err error) {
 	var operands []ast.Node
 	switch n := node.(type) {
 	case *ast.UnaryNode:
@@ -29,37 +29,44 @@ func logicOf(node ast.Node, env expr.Option) (l logic, err error) {
 		}
 	}
 	if operands == nil {
-		l.program, err = compile(node.String(), env)
+		l.program, err = compile(node.String(), options...)
 	}
 	l.operands = make([]logic, len(operands))
 	for i := 0; i < len(operands) && err == nil; i++ {
-		l.operands[i], err = logicOf(operands[i], env)
+		l.operands[i], err = logicOf(operands[i], options)
 	}
 	return l, err
 }
 
-// evaluate gives a bool, or nil for NULL.
-func (l logic) evaluate(env map[string]value) value {
+// evaluate gives a bool, or nil for NULL. It takes a leaf that fails for NULL, unless that would have lost digits.
+func (l logic) evaluate(env map[string]value) (value, error) {
 	if l.program != nil {
-		result, _ := expr.Run(l.program, env) // nil if it fails
+		result, err := expr.Run(l.program, env)
 		if truth, known := result.(bool); known {
-			return truth
+			return truth, nil
 		}
-		return nil
+		if losesDigits(err) {
+			return nil, err
+		}
+		return nil, nil
 	}
-	first := l.operands[0].evaluate(env)
+	first, err := l.operands[0].evaluate(env)
+	if err != nil {
+		return nil, err
+	}
 	if len(l.operands) == 1 {
 		if truth, known := first.(bool); known {
-			return !truth
+			return !truth, nil
 		}
-		return nil
+		return nil, nil
 	}
-	switch second := l.operands[1].evaluate(env); {
+	second, err := l.operands[1].evaluate(env)
+	switch {
 	case first == l.decisive || second == l.decisive:
-		return l.decisive
+		return l.decisive, nil
 	case first == nil || second == nil:
-		return nil
+		return nil, err
 	default:
-		return !l.decisive
+		return !l.decisive, nil
 	}
 }

@@ -44,6 +44,14 @@ func (p *Plan) Kept(column int) int {
 	return slices.IndexFunc(p.cells, func(c cell) bool { return c.from == column && c.formula == nil })
 }
 
+// Replaced returns the column of the wide row whose values a formula keeps out of a column of Shown, or -1.
+func (p *Plan) Replaced(shown int) int {
+	if p.cells[shown].formula == nil {
+		return -1
+	}
+	return p.cells[shown].from
+}
+
 // Filters reports whether some rows may belong nowhere.
 func (p *Plan) Filters() bool { return p.filter != nil }
 

@@ -50,8 +50,9 @@ func TestAComputedValueHasItsColumnsOneForm(t *testing.T) {
 		{"absent + 1", "", "bigint state 2"},
 		{"absent + id", "", "bigint state 3"},
 
-		{"huge + 0", "", "`huge` has more than the 15 digits"},
-		{"price * 1e15 + 17", "decimal(30,2)", "more than the 15 digits"},
+		{"huge + 0", "", "its result is no bigint"},
+		{"price * 1e15 + 17", "", "more digits than a float keeps"},
+		{"float(price) * 1e15 + 17", "decimal(30,2)", "more than the 15 digits"},
 		{"'1e999999999'", "int", "its result is no int"},
 		{"e", "date", "its result is no date"},
 		{"id % (id - 7)", "", "divide by zero"},

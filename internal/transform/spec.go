@@ -17,22 +17,33 @@ type Spec struct {
 	Include, Exclude []string
 	Rename           []Renaming
 	Mask, Compute    []Formula
-	Redundant        []Redundant
+	// Replace is a Compute that adds no column: each formula counts only where it takes a source column's place.
+	Replace   []Formula
+	Redundant []Redundant
 	// Filter is an expression that is true for the rows to keep.
 	Filter string
 	// ShardBy is an expression that gives one of Shards.
 	ShardBy string
 	Shards  []string
 	Skip    Kinds
+	// KeepHidden says that what the target holds in the columns that are not copied is its own, which no repair clears.
+	KeepHidden bool
 }
 
 // IsZero reports whether it leaves rows as they are.
 func (s *Spec) IsZero() bool { return reflect.ValueOf(s).Elem().IsZero() }
 
-// Hides reports whether it names a column as one whose values are not to be copied.
+// Hides reports whether it keeps the values of a source column of this name out of the copy.
 func (s *Spec) Hides(column string) bool {
-	named := func(name string) bool { return strings.EqualFold(name, column) }
-	return slices.ContainsFunc(s.Exclude, named) || slices.ContainsFunc(slices.Concat(s.Mask, s.Compute), func(f Formula) bool { return named(f.Column.Name) })
+	if len(s.Include) > 0 && !named(s.Include, column) {
+		return true
+	}
+	return named(s.Exclude, column) || named(columnsOf(slices.Concat(s.Mask, s.Compute, s.Replace)), column)
+}
+
+// Withholds reports whether it keeps any row of a table, or any of its columns, out of the copy.
+func (s *Spec) Withholds(table *change.Table) bool {
+	return s.Filter != "" || slices.ContainsFunc(table.Columns, func(c change.Column) bool { return s.Hides(c.Name) })
 }
 
 // NameOf returns a source column's name in the copy.

@@ -23,26 +23,32 @@ import (
 // exactDigits is how many a float64 always keeps.
 const exactDigits = 15
 
-func (in input) read(text string) (v value, exact bool) {
-	if !in.asText {
-		switch in.column.Kind() {
-		case change.Int, change.Bit, change.Year:
-			if n, err := strconv.Atoi(text); err == nil {
-				return n, true
-			}
-			fallthrough
-		case change.Decimal, change.Float:
-			f, _ := strconv.ParseFloat(text, 64) // the text was made from a number
-			return f, in.column.Kind() == change.Float || digits(text) <= exactDigits
-		default:
-		}
+func (in input) read(text string) value {
+	if in.asText {
+		return sqlvalue.Display(in.column, text)
 	}
-	return sqlvalue.Display(in.column, text), true
+	switch in.column.Kind() {
+	case change.Int, change.Bit, change.Year:
+		if n, err := strconv.Atoi(text); err == nil {
+			return n
+		}
+		return parseExact(text)
+	case change.Decimal:
+		return parseExact(text)
+	case change.Float:
+		f, _ := strconv.ParseFloat(text, 64) // the text was made from a number
+		return f
+	default:
+		return sqlvalue.Display(in.column, text)
+	}
 }
 
-// digits counts those of a number that are significant.
-func digits(number string) int {
-	return len(strings.ReplaceAll(strings.Trim(number, "-0."), ".", ""))
+func finite(f float64) bool { return !math.IsNaN(f) && !math.IsInf(f, 0) }
+
+// significant returns the digits of a number that are.
+func significant(number string) string {
+	mantissa, _, _ := strings.Cut(number, "e")
+	return strings.ReplaceAll(strings.Trim(mantissa, "-0."), ".", "")
 }
 
 var typeForm = regexp.MustCompile(`^(?:(tinyint|smallint|int|bigint|double|text|longtext|date|datetime)` +
@@ -109,24 +115,41 @@ func spell(result value) (string, error) {
 	}
 }
 
+// spellFor rounds an exact number once, to its column's scale, and keeps it out of a DOUBLE that cannot hold it.
+func spellFor(c *change.Column, result value) (string, error) {
+	x, is := result.(exact)
+	switch kind := c.Kind(); {
+	case is && (kind == change.Int || kind == change.Decimal):
+		return x.rat.FloatString(c.Scale), nil
+	case is && kind == change.Float:
+		if _, err := x.float(); err != nil {
+			return "", fmt.Errorf("%w; give the column a type such as \"decimal(30,4)\", or round with float()", err)
+		}
+	}
+	return spell(result)
+}
+
 // store returns a result in the one form of its column, so that it compares equal when it is read back.
 func store(c *change.Column, result value) (change.Value, error) {
 	f, float := result.(float64)
-	if result == nil || math.IsNaN(f) || math.IsInf(f, 0) { // as SQL divides by zero
+	if result == nil || !finite(f) { // as SQL divides by zero
 		return change.Value{State: change.Null}, nil
 	}
-	text, err := spell(result)
+	text, err := spellFor(c, result)
 	if err != nil {
 		return change.Value{}, err
 	}
 	switch c.Kind() {
 	case change.Int, change.Decimal:
 		text, err = fixed(text, c.Scale)
-		if err == nil && float && digits(text) > exactDigits {
-			return change.Value{}, fmt.Errorf("its result has more than the %d digits that an expression keeps", exactDigits)
+		if err == nil && float && len(significant(text)) > exactDigits {
+			return change.Value{}, fmt.Errorf("its result has more than the %d digits that a float keeps", exactDigits)
+		}
+		if err == nil && c.Kind() == change.Int {
+			_, err = strconv.ParseInt(text, 10, 64)
 		}
 	case change.Float:
-		if f, err = strconv.ParseFloat(text, 64); math.IsNaN(f) || math.IsInf(f, 0) {
+		if f, err = strconv.ParseFloat(text, 64); !finite(f) {
 			err = strconv.ErrRange
 		}
 		text = string(sqlvalue.AppendFloat(nil, f))

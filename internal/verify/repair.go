@@ -83,6 +83,9 @@ func (v *Verifier) mend(ctx context.Context, c *catalog, mends []state.Mend) err
 		if err == nil {
 			left, err = u.confirm(ctx, map[*shard][]change.Key{s: tried}, nil)
 		}
+		if err == nil {
+			left, err = v.clearLeftovers(ctx, u, s, tried, left)
+		}
 		if err != nil {
 			return c.blame(ctx, s, err, "correct the table")
 		}

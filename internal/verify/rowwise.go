@@ -42,7 +42,9 @@ func (v *Verifier) walkRows(ctx context.Context, u *unit, s *shard) error {
 			return err
 		}
 		step := u.stepSource
-		if walk.Scanning {
+		if walk.Leftovers {
+			step = u.stepLeftovers
+		} else if walk.Scanning {
 			step = u.stepTarget
 		}
 		found, rows, err := step(ctx, s, min(v.Pacer.Step(), stepRows))
@@ -51,6 +53,9 @@ func (v *Verifier) walkRows(ctx context.Context, u *unit, s *shard) error {
 		}
 		v.Pacer.Took(rows)
 		walk.Ended = walk.Scanning && (!scans || walk.Ended)
+		if walk.Ended && scans && !walk.Leftovers && v.clearsLeftovers(u) {
+			walk.Ended, walk.Leftovers, walk.After = false, true, nil
+		}
 		if len(reported) > maxRangeRows {
 			clear(reported)
 		}

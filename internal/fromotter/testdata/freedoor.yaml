@@ -28,6 +28,7 @@ pipelines:
     tables:
       - match: 'shop.customer'
         id: 5
+        clear_hidden: false
         into: 'copy.client'
         include: ['id', 'name']
         rename: {'name': 'title'}
@@ -54,5 +55,6 @@ pipelines:
     tables:
       - regex: 'shop\.log_(?P<t>[1-9]|1[0-2])'
         id: 10
+        clear_hidden: false
         into: 'old.log_{t}_kept'
         exclude: ['body']

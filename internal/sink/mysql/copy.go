@@ -17,13 +17,14 @@ import (
 // tableCopy is a target table as a sink.Copy. Of a history that is the current versions, and of an audit the last values.
 type tableCopy struct {
 	*plan
+	leftovers
 	db *sqlx.DB
 }
 
 // NewCopy reads a source table's rows in its target.
 func NewCopy(db *sqlx.DB, m sink.Mapping, target *change.Table) (sink.Copy, error) {
 	p := newPlan(m, target)
-	return tableCopy{p, db}, p.refusal
+	return tableCopy{plan: p, db: db}, p.refusal
 }
 
 // Copy goes by the definition that the target has now.
@@ -36,7 +37,12 @@ func (s *Sink) Copy(ctx context.Context, table *change.Table) (sink.Copy, error)
 	if err != nil {
 		return nil, err
 	}
-	return NewCopy(s.db, p.Mapping, targets[p.Into])
+	p = newPlan(p.Mapping, targets[p.Into])
+	if p.refusal != nil {
+		return nil, p.refusal
+	}
+	left, err := s.leftoversOf(ctx, p)
+	return tableCopy{p, left, s.db}, err
 }
 
 func (c tableCopy) Compare(ctx context.Context, keys []change.Key, rows []change.Row, visit func(sink.Mismatch)) error {

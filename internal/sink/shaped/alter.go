@@ -9,7 +9,6 @@ import (
 
 	"github.com/freedoor/freedoor/internal/change"
 	"github.com/freedoor/freedoor/internal/ddl"
-	"github.com/freedoor/freedoor/internal/fault"
 	"github.com/freedoor/freedoor/internal/route"
 	"github.com/freedoor/freedoor/internal/sink"
 	"github.com/freedoor/freedoor/internal/transform"
@@ -21,7 +20,7 @@ func (s *Sink) Alter(ctx context.Context, a sink.Alteration, r sink.Referee) err
 	a.Edits = nil
 	for _, e := range edits {
 		before, after := s.sideOf(e.Old, known), s.sideOf(e.New, known)
-		if err := cmp.Or(after.refusal, after.exposure(e.Clauses)); err != nil {
+		if err := cmp.Or(after.refusal, exposure(e, before, after)); err != nil {
 			return err
 		}
 		if !before.Shaped() && !after.Shaped() {
@@ -70,22 +69,6 @@ func (s *Sink) sideOf(m *sink.Mapping, known map[*change.Table]sink.Mapping) sid
 		}
 	}
 	return blind
-}
-
-// exposure is the fault of a statement that renames a hidden column and gives its name to another, so that the rule still fits.
-func (s side) exposure(clauses []ddl.Clause) error {
-	for _, c := range clauses {
-		if c.Op != ddl.ChangeColumn && c.Op != ddl.RenameColumn {
-			continue
-		}
-		for _, to := range s.outputs {
-			if at := s.Source.ColumnIndex(c.Column); at >= 0 && to.Transform.Hides(c.Old) && to.Derivation.Kept[s.Source.Columns[at].Name] != "" {
-				return fault.New("name the new column in the table's rule too, or the old one no longer, and run `freedoor reload`",
-					"`%s` is hidden from %s, and has been renamed to `%s`, which is not", c.Old, to.Into, c.Column).In(s.Source.Name)
-			}
-		}
-	}
-	return nil
 }
 
 // pair returns an edit for each output. A table that a RENAME takes to another rule leaves its copies, and is new to the others.

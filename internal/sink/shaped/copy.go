@@ -37,9 +37,9 @@ func (s *Sink) Copy(ctx context.Context, source *change.Table) (sink.Copy, error
 
 // Compare makes one mismatch of a key's several, and passes over those that a skipped change explains.
 func (c *copies) Compare(ctx context.Context, keys []change.Key, rows []change.Row, visit func(sink.Mismatch)) error {
-	inSource := make(map[change.Key]bool, len(keys))
+	inSource := make(map[change.Key]change.Row, len(keys))
 	for i, key := range keys {
-		inSource[key] = rows[i] != nil
+		inSource[key] = rows[i]
 	}
 	found, inner := map[change.Key]sink.Mismatch{}, c.inner
 	for _, s := range c.shapes {
@@ -55,8 +55,8 @@ func (c *copies) Compare(ctx context.Context, keys []change.Key, rows []change.R
 				}
 			}
 			err := inner[place].Compare(ctx, keys, wanted, func(m sink.Mismatch) {
-				if !explained(m, s.Skip, inSource[m.Key]) {
-					found[m.Key] = c.join(found, m.Clipped(), output.Into)
+				if row := inSource[m.Key]; !explained(m, s.Skip, row != nil) || s.unmasked(m, row) {
+					found[m.Key] = c.join(found, s.redact(m).Clipped(), output.Into)
 				}
 			})
 			if err != nil {
@@ -95,21 +95,59 @@ func (c *copies) join(found map[change.Key]sink.Mismatch, m sink.Mismatch, in ch
 	return m
 }
 
-// Scan goes through the outputs in turn. Its cursor is an output's number, and then that one's own.
+// Scan leaves out the outputs that keep deleted rows.
 func (c *copies) Scan(ctx context.Context, cursor []byte, limit int) (keys []change.Key, next []byte, err error) {
+	next, err = c.inTurn(cursor, func(output sink.Mapping, inner sink.Copy, cursor []byte) (next []byte, err error) {
+		if !output.Transform.Skip.Has(transform.Deletes) {
+			keys, next, err = inner.Scan(ctx, cursor, limit)
+		}
+		return next, err
+	})
+	return keys, next, err
+}
+
+// Leftovers are those of every output.
+func (c *copies) Leftovers(ctx context.Context, cursor []byte, limit int) (found []sink.Mismatch, next []byte, err error) {
+	next, err = c.inTurn(cursor, func(output sink.Mapping, inner sink.Copy, cursor []byte) (next []byte, err error) {
+		found, next, err = inner.Leftovers(ctx, cursor, limit)
+		for i, m := range found {
+			found[i] = c.join(nil, m, output.Into)
+		}
+		return next, err
+	})
+	return found, next, err
+}
+
+// Clear clears every output.
+func (c *copies) Clear(ctx context.Context, keys []change.Key) (left []change.Key, err error) {
+	for _, inner := range c.inner {
+		more, err := inner.Clear(ctx, keys)
+		if err != nil {
+			return nil, err
+		}
+		left = append(left, more...)
+	}
+	return left, nil
+}
+
+// outputStep is a step through one output. It returns the output's next cursor.
+type outputStep func(output sink.Mapping, inner sink.Copy, cursor []byte) ([]byte, error)
+
+// inTurn takes a step through the outputs. Its cursor is an output's number, and then that one's own.
+func (c *copies) inTurn(cursor []byte, step outputStep) (next []byte, err error) {
 	at, width := binary.Uvarint(cursor)
 	if cursor = cursor[width:]; len(cursor) == 0 {
 		cursor = nil
 	}
 	outputs := c.outputs()
-	if at < uint64(len(outputs)) && !outputs[at].Transform.Skip.Has(transform.Deletes) {
-		keys, next, err = c.inner[at].Scan(ctx, cursor, limit)
+	if at < uint64(len(outputs)) {
+		next, err = step(outputs[at], c.inner[at], cursor)
 	}
 	if next == nil {
 		at++
 	}
 	if at >= uint64(len(outputs)) {
-		return keys, nil, err
+		return nil, err
 	}
-	return keys, append(binary.AppendUvarint(nil, at), next...), err
+	return append(binary.AppendUvarint(nil, at), next...), err
 }

@@ -117,7 +117,8 @@ func (s shape) follow(out []change.Change, c change.Change, loans borrowed) (_ [
 			return out, false, nil
 		}
 		emit(to, nil, after)
-	case from == transform.Undecided && s.outputs[to].Mode == route.Audit: // the log knows whether it has the row
+	case from == transform.Undecided && (s.Filters() || s.outputs[to].Mode == route.Audit):
+		// The old values may be those of a row that the filter left out. An audit knows whether it has the row.
 		emit(to, removed, after)
 	case c.Rekeys() || from != to || !s.Skip.Has(transform.Updates) && (!slices.Equal(before, after) || after.HasUnknown()):
 		emit(to, before, after)

@@ -53,6 +53,8 @@ func derive(m sink.Mapping, lenders Lenders) *table {
 		for i, c := range m.Source.Columns {
 			if at := plan.Kept(i); at >= 0 {
 				derivation.Kept[c.Name] = plan.Shown.Columns[at].Name
+			} else if plan.Shown.ColumnIndex(c.Name) < 0 && !to.Transform.KeepHidden {
+				derivation.Hidden = append(derivation.Hidden, c.Name)
 			}
 		}
 		for _, shard := range to.Shards() {
