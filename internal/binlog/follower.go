@@ -34,6 +34,9 @@ type Follower struct {
 	suspected map[change.TableName]bool
 	decoder   decoder
 	at        change.Checkpoint
+	withheld  withholding
+	// rereading says that it only decodes a transaction which another follower has been through.
+	rereading bool
 
 	emit func(Event) error
 	tx   transaction
@@ -61,6 +64,9 @@ type transaction struct {
 	// xa is whether it may end in XA PREPARE, and shelved counts its stored parts.
 	xa      bool
 	shelved int
+	// tables are those of the stored parts, and withheld says that the rows of one may not be stored.
+	tables   []change.TableName
+	withheld bool
 	// doubtful are tables to look up in the catalog once its end is known.
 	doubtful []change.TableName
 	defined  []Definition
@@ -198,7 +204,7 @@ func (f *Follower) rows(ctx context.Context, e rowsEvent) error {
 	first := len(f.tx.Changes)
 	if cause := f.decode(name, e); cause != nil {
 		f.tx.Changes = f.tx.Changes[:first]
-		if followed {
+		if followed && !f.rereading {
 			adopted, err := f.adoptForRows(ctx, name, e.Table)
 			if err != nil {
 				return err
@@ -206,6 +212,8 @@ func (f *Follower) rows(ctx context.Context, e rowsEvent) error {
 			if adopted {
 				return f.rows(ctx, e)
 			}
+		}
+		if followed {
 			f.fail(name, cause)
 		}
 		if cascades {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/freedoor/freedoor/internal/change"
 	"github.com/freedoor/freedoor/internal/ddl"
@@ -71,12 +72,20 @@ func (f *Follower) unlogged(s ddl.Statement, sql string) {
 	}
 	switch {
 	case len(s.Tables) == 0: // a stored function, which may have written anywhere
-		f.tx.Omission = &Omission{SQL: sql}
+		f.tx.Omission = &Omission{SQL: withoutArguments(sql)}
 	case !concerned && !f.suspected[s.Tables[0]] && len(f.suspected) < maxSuspected:
 		// Checksum tools log many such statements on purpose, so each table is told of once.
 		f.suspected[s.Tables[0]] = true
 		f.tx.Omission = &Omission{Through: s.Tables[0]}
 	}
+}
+
+// withoutArguments cuts a statement before its first value, which may be one that a rule hides.
+func withoutArguments(sql string) string {
+	if at := strings.IndexAny(sql, `('"=`); at >= 0 {
+		return sql[:at+1] + "…"
+	}
+	return sql
 }
 
 func (f *Follower) redefine(ctx context.Context, it item) error {

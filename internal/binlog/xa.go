@@ -28,28 +28,54 @@ type shelvedChange struct {
 	Table         change.TableName
 	Before, After change.Row
 	Cascades      bool
+	// Bookmark is set in the one entry of a last part that stands for all the transaction's rows.
+	Bookmark *bookmark
+}
+
+func shelved(changes []change.Change) []shelvedChange {
+	rows := make([]shelvedChange, len(changes))
+	for i, c := range changes {
+		rows[i] = shelvedChange{Table: c.Table.Name, Before: c.Before, After: c.After, Cascades: c.Cascades}
+	}
+	return rows
 }
 
 // shelve stores the changes read so far as a part that is not the last.
-func (f *Follower) shelve(ctx context.Context) error { return f.shelveAs(ctx, "") }
-
-func (f *Follower) shelveAs(ctx context.Context, xid string) error {
-	rows := make([]shelvedChange, len(f.tx.Changes))
-	for i, c := range f.tx.Changes {
-		rows[i] = shelvedChange{c.Table.Name, c.Before, c.After, c.Cascades}
+func (f *Follower) shelve(ctx context.Context) error {
+	f.withheld.note(&f.tx)
+	if f.tx.withheld {
+		return f.shelvePart(ctx, "", nil)
 	}
+	return f.shelvePart(ctx, "", shelved(f.tx.Changes))
+}
+
+func (f *Follower) shelveLast(ctx context.Context, xid string) error {
+	f.withheld.note(&f.tx)
+	rows := shelved(f.tx.Changes)
+	if !f.tx.withheld {
+		return f.shelvePart(ctx, xid, rows)
+	}
+	if f.tx.shelved == 0 {
+		f.withheld.keep(f.at.Version+1, waitingRows{rows, f.tx.Size})
+	}
+	mark := bookmark{After: f.at.Position, GTID: f.tx.whole.GTID, Tables: f.tx.tables}
+	return f.shelvePart(ctx, xid, []shelvedChange{{Bookmark: &mark}})
+}
+
+// shelvePart stores rows in place of the changes read so far.
+func (f *Follower) shelvePart(ctx context.Context, xid string, rows []shelvedChange) error {
 	var packed bytes.Buffer
 	if err := gob.NewEncoder(&packed).Encode(rows); err != nil {
 		return err
 	}
-	f.tx.sent += len(rows)
+	f.tx.sent += len(f.tx.Changes)
 	f.tx.Changes, f.tx.Size = nil, 0
 	f.tx.shelved++
 	return f.store.Shelve(ctx, f.at.Version+1, f.tx.shelved-1, xid, packed.Bytes())
 }
 
 func (f *Follower) prepare(ctx context.Context, xid string) error {
-	err := f.shelveAs(ctx, xid)
+	err := f.shelveLast(ctx, xid)
 	f.at.Version++
 	f.tx.shelved = 0
 	return err
@@ -57,7 +83,7 @@ func (f *Follower) prepare(ctx context.Context, xid string) error {
 
 // commitShelved hands on a transaction that was stored in case it was prepared.
 func (f *Follower) commitShelved(ctx context.Context) error {
-	if err := f.shelve(ctx); err != nil {
+	if err := f.shelveLast(ctx, ""); err != nil {
 		return err
 	}
 	f.at.Version++
@@ -80,32 +106,64 @@ func (f *Follower) resolve(ctx context.Context, xid string, commit bool, sql str
 	return f.settle(ctx, version, parts)
 }
 
-// settle hands on the first parts of a stored transaction, and lets go of it.
-func (f *Follower) settle(ctx context.Context, version int64, parts int) error {
-	for part := range parts {
-		packed, err := f.store.Shelved(ctx, version, part)
-		if err != nil {
-			return err
-		}
-		var rows []shelvedChange
-		if err := gob.NewDecoder(bytes.NewReader(packed)).Decode(&rows); err != nil {
-			return err
-		}
-		origin := f.origin()
-		for _, row := range rows {
-			if !f.history.follows(row.Table) && !row.Cascades {
-				continue
-			}
-			c := change.Change{Table: f.history.tables[row.Table], Before: row.Before, After: row.After, Origin: origin, At: f.moment, Cascades: row.Cascades}
-			if c.Table == nil || !slices.Contains([]int{len(c.Before), len(c.After)}, len(c.Table.Columns)) {
-				return fault.New(cureGap, "it was altered while an XA transaction on it was prepared").In(row.Table)
-			}
-			f.tx.Changes, f.tx.Size = append(f.tx.Changes, c), f.tx.Size+c.Size()
-		}
-		if err := f.handOn(); err != nil {
-			return err
-		}
+// settle hands on a stored transaction of so many parts, or none if it was rolled back, and lets go of it.
+func (f *Follower) settle(ctx context.Context, version int64, parts int) (err error) {
+	rows, kept := f.withheld.take(version)
+	switch {
+	case parts == 0:
+	case kept:
+		err = f.release(rows)
+	default:
+		err = f.releaseStored(ctx, version, parts)
+	}
+	if err != nil {
+		return err
 	}
 	f.at.Version++
 	return f.store.Resolve(ctx, version, f.at.Version)
+}
+
+// releaseStored reads the last part first, since that may stand for all.
+func (f *Follower) releaseStored(ctx context.Context, version int64, parts int) error {
+	last, err := f.unshelve(ctx, version, parts-1)
+	if err != nil {
+		return err
+	}
+	if len(last) == 1 && last[0].Bookmark != nil {
+		return f.readAgain(ctx, *last[0].Bookmark)
+	}
+	for part := range parts - 1 {
+		rows, err := f.unshelve(ctx, version, part)
+		if err == nil {
+			err = f.release(rows)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return f.release(last)
+}
+
+func (f *Follower) unshelve(ctx context.Context, version int64, part int) (rows []shelvedChange, err error) {
+	packed, err := f.store.Shelved(ctx, version, part)
+	if err == nil {
+		err = gob.NewDecoder(bytes.NewReader(packed)).Decode(&rows)
+	}
+	return rows, err
+}
+
+// release hands on rows as a part of the transaction that commits them.
+func (f *Follower) release(rows []shelvedChange) error {
+	origin := f.origin()
+	for _, row := range rows {
+		if !f.history.follows(row.Table) && !row.Cascades {
+			continue
+		}
+		c := change.Change{Table: f.history.tables[row.Table], Before: row.Before, After: row.After, Origin: origin, At: f.moment, Cascades: row.Cascades}
+		if c.Table == nil || !slices.Contains([]int{len(c.Before), len(c.After)}, len(c.Table.Columns)) {
+			return fault.New(cureGap, "it was altered while an XA transaction on it was prepared").In(row.Table)
+		}
+		f.tx.Changes, f.tx.Size = append(f.tx.Changes, c), f.tx.Size+c.Size()
+	}
+	return f.handOn()
 }

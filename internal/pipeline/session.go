@@ -52,6 +52,7 @@ func (s *session) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	follower.Withhold(hidesFrom(s.pipeline.Router))
 	from := follower.Checkpoint()
 	group, ctx := fault.NewGroup(ctx)
 	queue := newQueue(ctx)
