@@ -7,7 +7,13 @@ import (
 
 // settle returns when the target should equal the quiet source.
 func (c *chaos) settle() {
-	c.service.wait()
+	eventually(c.t, "the pipeline has caught up", func() bool {
+		out, code := c.service.cli("wait", "--timeout", "5m")
+		if code != 0 && !strings.Contains(out, "is stopped: table "+chaosNarrow) { // which is about to be skipped
+			c.t.Fatalf("wait ends with %d: %s", code, out)
+		}
+		return code == 0
+	})
 	c.expectRunning()
 	for _, j := range decoded[page[jobStatus]](c.t, c.service.call("GET", "/v1/jobs?limit=1000", ""), 200).Items {
 		if j.State != "done" && j.State != "cancelled" {
@@ -18,7 +24,7 @@ func (c *chaos) settle() {
 
 func (c *chaos) compare() {
 	const (
-		tables = "SELECT CONCAT(table_schema, '.', table_name) FROM information_schema.tables WHERE table_schema IN ('live', 'mend') AND table_name NOT LIKE 'part%' ORDER BY 1"
+		tables = "SELECT CONCAT(table_schema, '.', table_name) FROM information_schema.tables WHERE table_schema IN ('live', 'mend') AND table_name NOT LIKE 'part%' AND table_name <> 'narrow' ORDER BY 1"
 		named  = " WHERE CONCAT(table_schema, '.', table_name) = '%s' "
 		// column_type would do, but for the display widths of 5.7.
 		columns = "SELECT column_name, data_type, character_maximum_length, numeric_scale, is_nullable FROM information_schema.columns" + named + "ORDER BY ordinal_position"
@@ -32,6 +38,7 @@ func (c *chaos) compare() {
 		}
 		return got == want
 	}
+	c.compareNarrow()
 	c.target.expect(tables, c.source.text(tables))
 	for _, table := range c.source.rows(tables) {
 		if alike(indexes, table, table); alike(columns, table, table) {

@@ -2,6 +2,8 @@ package integration
 
 import (
 	"context"
+	"fmt"
+	"maps"
 	"math/rand/v2"
 	"net"
 	"net/http"
@@ -68,6 +70,13 @@ func (c *chaos) faultKinds(d dice) map[string]chaosFault {
 			c.to.heal()
 		}},
 	}
+	maps.Copy(kinds, c.refusalKinds(d))
+	kinds["flood of single keys"] = chaosFault{4, func() {
+		for range 400 {
+			table := d.of("typed", "seat", "parent", "child", "note", "part_0", "part_1", "part_2", "a")
+			c.insist(c.source, askSQL("mend."+table, d.of("I", "U", "D"), fmt.Sprint(d.IntN(chaosKeys)), "DUAL"))
+		}
+	}}
 	for side, n := range map[string]*network{"source": c.from, "target": c.to} {
 		passing := func(begin func(), most time.Duration) func() {
 			return func() {
@@ -84,6 +93,9 @@ func (c *chaos) faultKinds(d dice) map[string]chaosFault {
 			d.pause(400 * time.Millisecond)
 			n.cut()
 		}, 100*time.Millisecond)}
+		kinds["time zone of "+side] = chaosFault{2, func() {
+			c.insist(n.server, "SET GLOBAL time_zone = "+d.of("'-08:00'", "'+00:00'", "'+05:45'", "'+13:00'"))
+		}}
 		kinds["restart "+side] = chaosFault{1, func() { c.restart(n.server, false) }}
 		kinds["kill "+side] = chaosFault{2, func() { c.restart(n.server, true) }}
 	}
@@ -150,8 +162,8 @@ func (c *chaos) awaitProgress(after string, catchUp bool) {
 
 var unreachableState = regexp.MustCompile(`FAIL  state database|freedoor: .*(cannot connect|connection|shutdown)`)
 
-// expectRunning holds since every fault here passes, and needs nobody. As a
-// supervisor would, it repeats a start that could not reach the state database.
+// expectRunning holds since every fault here passes, but for a refused row, which is
+// skipped. As a supervisor would, it repeats a start that could not reach the state database.
 func (c *chaos) expectRunning() {
 	select {
 	case <-c.service.exited:
@@ -163,8 +175,9 @@ func (c *chaos) expectRunning() {
 		c.service.launch()
 	default:
 	}
-	if _, rest, found := strings.Cut(c.service.log.String(), "msg=stopped"); found {
-		line, _, _ := strings.Cut(rest, "\n")
-		c.t.Fatalf("the pipeline stopped:%s", line)
+	for _, rest := range strings.Split(c.service.log.String(), "msg=stopped")[1:] {
+		if line, _, _ := strings.Cut(rest, "\n"); !strings.Contains(line, "table "+chaosNarrow+", key ") {
+			c.t.Fatalf("the pipeline stopped:%s", line)
+		}
 	}
 }

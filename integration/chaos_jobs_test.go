@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"io"
 	"net/http"
 	"strings"
 	"time"
@@ -59,19 +60,26 @@ func (c *chaos) runJob(path, body, key string) {
 
 // askForJob reports whether the service answered. It may be down, or unable to reach a server.
 func (c *chaos) askForJob(method, path, body, key string, j *jobStatus) bool {
+	status, answer := c.send(method, path, body, key)
+	if status/100 == 4 {
+		c.t.Errorf("%s %s %s: %d: %s", method, path, body, status, answer)
+	}
+	*j = jobStatus{ID: j.ID}
+	return status/100 == 2 && json.Unmarshal(answer, j) == nil
+}
+
+// send returns the status 0 if the service does not answer.
+func (c *chaos) send(method, path, body, key string) (status int, answer []byte) {
 	request, _ := http.NewRequest(method, "http://"+c.service.address+path, strings.NewReader(body))
 	request.Header.Set("Content-Type", "application/json")
 	request.Header.Set("Idempotency-Key", key)
 	response, err := (&http.Client{Timeout: time.Minute}).Do(request)
 	if err != nil {
-		return false
+		return 0, nil
 	}
 	defer response.Body.Close()
-	if response.StatusCode/100 == 4 {
-		var problem struct{ Detail string }
-		_ = json.NewDecoder(response.Body).Decode(&problem)
-		c.t.Errorf("%s %s %s: %s: %s", method, path, body, response.Status, problem.Detail)
+	if answer, err = io.ReadAll(response.Body); err != nil {
+		return 0, nil
 	}
-	*j = jobStatus{ID: j.ID}
-	return response.StatusCode/100 == 2 && json.NewDecoder(response.Body).Decode(j) == nil
+	return response.StatusCode, answer
 }

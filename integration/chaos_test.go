@@ -18,7 +18,7 @@ import (
 )
 
 var (
-	chaosFaults = flag.Int("chaos.faults", 15, "how many faults TestChaos deals")
+	chaosFaults = flag.Int("chaos.faults", 21, "how many faults TestChaos deals")
 	chaosSeed   = flag.Uint64("chaos.seed", 1, "TestChaos's seed; 0 for a new one")
 )
 
@@ -32,6 +32,9 @@ type chaos struct {
 	from, to       *network
 	service        *service
 	layouts        layouts
+	spoiled        spoiled
+	// rejects says that on_error is reject, and not stop. It belongs to the dealer of faults.
+	rejects bool
 
 	// altering keeps the source up during DDL, whose outcome would otherwise be unknown.
 	altering sync.Mutex
@@ -50,6 +53,7 @@ pipelines:
   - name: chaos
     from: a
     to: t
+    on_error: %s
     tables:
       - {match: "live.part_[0-2]", into: live.parts, shard_column: shard}
       - {match: "mend.part_[0-2]", into: mend.parts}
@@ -61,6 +65,11 @@ func TestChaos(t *testing.T) {
 	const faultsPerRound = 100
 	c := newChaos(t, cmp.Or(*chaosSeed, 1+rand.Uint64N(1e9)))
 	defer c.report()
+	ctx, cancel := context.WithCancel(context.Background())
+	var operator sync.WaitGroup
+	defer operator.Wait()
+	defer cancel()
+	operator.Go(func() { c.skipRefusals(ctx) })
 	faults := c.faults()
 	for dealt := 0; dealt < *chaosFaults && !t.Failed(); {
 		began, count := time.Now(), min(faultsPerRound, *chaosFaults-dealt)
@@ -79,12 +88,13 @@ func newChaos(t *testing.T, seed uint64) *chaos {
 	// With no pool to load, a restart is quick.
 	args := slices.Concat(thrifty, []string{"--innodb-buffer-pool-load-at-startup=OFF"})
 	c := &chaos{t: t, seed: seed, counts: map[string]map[string]int{}}
-	c.source = ownServer(t, testserver.Options{NoGTID: seed%2 == 0, Args: slices.Concat(args, shared["source"].args)})
-	c.target = ownServer(t, testserver.Options{Version: shared["target"].version, Args: slices.Concat(args, shared["target"].args)})
+	c.source = ownServer(t, testserver.Options{NoGTID: seed%2 == 0, Args: slices.Concat(args, shared["source"].args, []string{"--max-allowed-packet=64M"})})
+	c.target = ownServer(t, testserver.Options{Version: shared["target"].version, Args: slices.Concat(args, shared["target"].args, []string{chaosMaxPacket})})
 	c.from, c.to = networkTo(t, c.source), networkTo(t, c.target)
 	c.createTables()
-	c.service = newService(t)
-	c.service.withFile(fmt.Sprintf(chaosConfig, c.service.address, c.from.url(), c.to.url())).start()
+	c.service = newService(t).withFile("")
+	c.writeConfig()
+	c.service.start()
 	c.source.exec("INSERT INTO live.account SELECT n, 0 FROM %s", series(chaosAccounts))
 	return c
 }

@@ -31,6 +31,8 @@ func (c *chaos) createTables() {
 	for _, table := range slices.Concat(chaosAltered, shardsOf("live"), shardsOf("mend")) {
 		c.source.exec("CREATE TABLE %s %s", table, bareLayout)
 	}
+	c.source.exec("CREATE TABLE %s "+narrowLayout, chaosNarrow, "INT")
+	c.target.exec("CREATE DATABASE live; CREATE TABLE %s "+narrowLayout, chaosNarrow, "SMALLINT")
 }
 
 func shardsOf(schema string) (tables []string) {
@@ -50,7 +52,7 @@ func (c *chaos) write(ctx context.Context, d dice) {
 			kind := d.of(names...)
 			kinds, statements = append(kinds, kind), append(statements, changes[kind](d.of("live", "mend")))
 		}
-		script := fmt.Sprintf("SET sql_mode = ''; BEGIN; %s; INSERT INTO live.ledger (what) VALUES ('%s'); COMMIT", strings.Join(statements, "; "), kinds[0])
+		script := fmt.Sprintf("%s, sql_mode = ''; BEGIN; %s; INSERT INTO live.ledger (what) VALUES ('%s'); COMMIT", c.rowImage(d), strings.Join(statements, "; "), kinds[0])
 		c.writing.RLock()
 		err := attempt(c.source, script)
 		c.writing.RUnlock()
@@ -67,6 +69,15 @@ func (c *chaos) write(ctx context.Context, d dice) {
 			c.t.Errorf("%.2000s: %v", script, err)
 		}
 	}
+}
+
+// rowImage returns a SET that has a session log whole rows, or only parts of them.
+func (c *chaos) rowImage(d dice) string {
+	set := "SET binlog_row_image = " + d.of("FULL", "FULL", "MINIMAL", "NOBLOB")
+	if !c.source.MariaDB() && c.source.AtLeast(8, 0, 3) {
+		set += ", binlog_row_value_options = " + d.of("''", "PARTIAL_JSON")
+	}
+	return set
 }
 
 // attempt runs statements on a server that may be down. What they leave open after an error is rolled back.
@@ -108,6 +119,10 @@ func (c *chaos) changes(d dice) map[string]func(schema string) string {
 	}
 	return map[string]func(string) string{
 		"types": func(schema string) string { return row(schema+".typed", d.typedValues(), id) },
+		"part of a document": func(schema string) string {
+			return fmt.Sprintf("UPDATE %s.typed SET j = JSON_SET(j, '$.i', %d) WHERE id BETWEEN %d AND %[3]d + 9", schema, value(), id())
+		},
+		"narrow table": func(string) string { return narrowChange(d) },
 		"collated key": func(schema string) string {
 			return d.of(row(schema+".pair", ", name = "+name(), id),
 				fmt.Sprintf("UPDATE IGNORE %s.pair SET name = %s WHERE id BETWEEN %d AND %[3]d + 3", schema, name(), id()))
