@@ -15,9 +15,10 @@ import (
 	"github.com/freedoor/freedoor/internal/mysqlconn"
 )
 
-// format is the version of the tables and of what is packed in them. Format 2
-// only adds tables, but a freedoor of format 1 knows no leases, and must not join.
-const format = 2
+// format is the version of the tables and of what is packed in them. Each has only added tables
+// and kinds of rows, but an older freedoor must not join: one of format 1 knows no leases, and one of
+// format 2 neither keeps the account of incomplete tables nor serves every rank of the chunk queue.
+const format = 3
 
 // statementBytes keeps a statement under the smallest usual max_allowed_packet, 4 MiB, even when escaped.
 const statementBytes = 1 << 20
