@@ -6,6 +6,7 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"time"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 
@@ -28,25 +29,37 @@ type Checker struct {
 	ended   <-chan struct{}
 }
 
+// Checked is the outcome of a check.
+type Checked struct {
+	// Adopted says that the follower has handed on a schema change.
+	Adopted bool
+	// Reading is how long the source took to describe the tables.
+	Reading time.Duration
+}
+
 // Checker returns the follower's.
 func (f *Follower) Checker() *Checker { return &Checker{f.source, f.history, f.ended} }
 
 // CheckAll is Check for every table that follows accepts, whether the server or only the follower knows it.
-func (c *Checker) CheckAll(ctx context.Context, follows func(change.TableName) bool) (adopted bool, err error) {
+func (c *Checker) CheckAll(ctx context.Context, follows func(change.TableName) bool) (Checked, error) {
+	began := time.Now()
 	entries, err := catalog.Tables(ctx, c.source.db)
 	if err != nil {
-		return false, err
+		return Checked{}, err
 	}
+	listing := time.Since(began)
 	var listed []change.TableName
 	for _, entry := range entries {
 		listed = append(listed, entry.Name)
 	}
-	return c.check(ctx, listed, follows)
+	checked, err := c.check(ctx, listed, follows)
+	checked.Reading += listing
+	return checked, err
 }
 
 // Check compares some followed tables, and those that cascade into them, with the server's. If
-// any differ, it waits for the follower. It reports whether that has handed on a schema change for them.
-func (c *Checker) Check(ctx context.Context, names []change.TableName) (adopted bool, err error) {
+// any differ, it waits until the follower has come to the present, and has adopted what no statement explains.
+func (c *Checker) Check(ctx context.Context, names []change.TableName) (Checked, error) {
 	named := make(map[change.TableName]bool, len(names))
 	for _, name := range names {
 		named[name] = true
@@ -54,7 +67,7 @@ func (c *Checker) Check(ctx context.Context, names []change.TableName) (adopted 
 	return c.check(ctx, nil, func(name change.TableName) bool { return named[name] })
 }
 
-func (c *Checker) check(ctx context.Context, listed []change.TableName, selects func(change.TableName) bool) (bool, error) {
+func (c *Checker) check(ctx context.Context, listed []change.TableName, selects func(change.TableName) bool) (checked Checked, err error) {
 	s, known := c.history.beginSurvey()
 	defer c.history.endSurvey(s)
 
@@ -64,29 +77,31 @@ func (c *Checker) check(ctx context.Context, listed []change.TableName, selects 
 	slices.SortFunc(names, change.TableName.Compare)
 	names = slices.Compact(names)
 
+	began := time.Now()
 	loaded, err := c.source.loadReadable(ctx, names)
 	if err != nil {
-		return false, err
+		return checked, err
 	}
+	checked.Reading = time.Since(began)
 	suspects := slices.DeleteFunc(names, func(name change.TableName) bool {
 		return !differs(known[name], loaded[name], selects(name))
 	})
 	found, err := c.confirm(ctx, suspects, known, selects)
 	if err != nil || len(found) == 0 {
-		return false, err
+		return checked, err
 	}
 	due, err := c.source.Present(ctx)
 	if err != nil {
-		return false, err
+		return checked, err
 	}
 	c.history.report(s, found, due)
 	select {
-	case adopted := <-s.adopted:
-		return adopted, nil
+	case checked.Adopted = <-s.adopted:
+		return checked, nil
 	case <-c.ended:
-		return false, errEnded
+		return checked, errEnded
 	case <-ctx.Done():
-		return false, ctx.Err()
+		return checked, ctx.Err()
 	}
 }
 

@@ -79,6 +79,8 @@ func fitsRows(table *change.Table, logged *replication.TableMapEvent) bool {
 // adoptDrift hands on the server's definitions as a schema change at the follower's position.
 // Rows may have been decoded by the wrong ones, so each edit is Unlogged.
 func (f *Follower) adoptDrift(ctx context.Context, found []drift, logged time.Time) error {
+	f.history.adopting.Lock()
+	defer f.history.adopting.Unlock()
 	e := Event{Time: logged, At: f.moment, Read: f.read}
 	schema := &SchemaChange{SQL: unloggedChange, Lax: true}
 	var entries []Definition

@@ -36,6 +36,8 @@ type history struct {
 	// mu is held to write tables, which only the follower does, and by a check to read them. It also guards surveys.
 	mu      sync.Mutex
 	surveys []*survey
+	// adopting is held from when the findings of a survey enter tables until the stream has them.
+	adopting sync.Mutex
 	tables  map[change.TableName]*change.Table
 	schemas map[string]string
 	// watched are the schemas that have held a followed table.

@@ -7,6 +7,7 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -79,14 +80,29 @@ func (s *Source) status(ctx context.Context) (status change.Row, err error) {
 	return status, mysqlconn.Explain(err, "switch the source's binlog on")
 }
 
-// Filters returns the only schemas that the server logs, if it names any, and those that it ignores.
-func (s *Source) Filters(ctx context.Context) (only, ignored []string, err error) {
+// Filter is a server's binlog-do-db and binlog-ignore-db. Its zero value logs every schema.
+type Filter struct{ only, ignored []string }
+
+// Logs reports whether the rows of a schema get into the binlog.
+func (f Filter) Logs(schema string) bool {
+	if len(f.only) > 0 {
+		return slices.Contains(f.only, schema)
+	}
+	return !slices.Contains(f.ignored, schema)
+}
+
+// Filter returns the server's, which only a restart changes.
+func (s *Source) Filter(ctx context.Context) (Filter, error) {
 	status, err := s.status(ctx)
 	if err != nil {
-		return nil, nil, err
+		return Filter{}, err
+	}
+	only, ignored := status[2].Text, status[3].Text
+	if s.dialect.LowerCaseTableNames == 1 {
+		only, ignored = strings.ToLower(only), strings.ToLower(ignored)
 	}
 	comma := func(r rune) bool { return r == ',' }
-	return strings.FieldsFunc(status[2].Text, comma), strings.FieldsFunc(status[3].Text, comma), nil
+	return Filter{strings.FieldsFunc(only, comma), strings.FieldsFunc(ignored, comma)}, nil
 }
 
 // offsetOf returns the offset that one of the server's time zones had at a time, or "" if it has no such zone.

@@ -22,9 +22,11 @@ type survey struct {
 	adopted chan bool
 }
 
-// beginSurvey also returns the definitions in force.
+// beginSurvey also returns the definitions in force. A mark that is put after it follows their schema changes.
 func (h *history) beginSurvey() (*survey, map[change.TableName]*change.Table) {
 	s := &survey{redefined: map[change.TableName]bool{}, adopted: make(chan bool, 1)}
+	h.adopting.Lock()
+	defer h.adopting.Unlock()
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.surveys = append(h.surveys, s)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/jmoiron/sqlx"
 
+	"github.com/freedoor/freedoor/internal/binlog"
 	"github.com/freedoor/freedoor/internal/change"
 	"github.com/freedoor/freedoor/internal/config"
 	"github.com/freedoor/freedoor/internal/endpoint"
@@ -25,8 +26,8 @@ type server struct {
 	variables mysqlconn.Server
 	// account is the user as GRANT spells it.
 	account string
-	// only and ignored are a source's binlog-do-db and binlog-ignore-db.
-	only, ignored []string
+	// filter is a source's.
+	filter binlog.Filter
 }
 
 func visit(ctx context.Context, n notes, at endpoint.Endpoint) *server {

@@ -3,7 +3,6 @@ package doctor
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/freedoor/freedoor/internal/binlog"
@@ -77,14 +76,14 @@ func (s *server) checkBinlog(ctx context.Context, at endpoint.Endpoint) {
 		s.add(OK, "", "its binlog can be followed, by file and position")
 	}
 	if err == nil {
-		s.only, s.ignored, err = source.Filters(ctx)
+		s.filter, err = source.Filter(ctx)
 		s.failed(err)
 	}
 }
 
 // checkLogged adds a failure if the server keeps a schema out of its binlog.
 func (s *server) checkLogged(schema string) {
-	if len(s.only) > 0 && !slices.Contains(s.only, schema) || len(s.only) == 0 && slices.Contains(s.ignored, schema) {
+	if !s.filter.Logs(schema) {
 		s.add(Failure, "change binlog-do-db or binlog-ignore-db in its configuration file, and restart it", "it keeps the schema %s out of its binlog", schema)
 	}
 }

@@ -84,6 +84,9 @@ func (t tables) checkSourceTable(ctx context.Context, table *change.Table, to ro
 	if !t.source.need(ctx, Failure, "to look rows up", table.Name, "SELECT") {
 		return false
 	}
+	if _, err := catalog.ReadLabels(ctx, t.source.db, table); t.failed(err) {
+		return false
+	}
 	if len(table.Key) == 0 {
 		t.add(Failure, "ALTER TABLE "+table.Name.Quoted()+" ADD PRIMARY KEY (...); -- or leave it out with except", "table %s has no primary key, and no unique key whose columns are NOT NULL", table.Name)
 		return false
@@ -105,6 +108,9 @@ func (t tables) checkCascades(ctx context.Context, mappings []sink.Mapping) {
 	var outside []change.TableName
 	for _, m := range mappings {
 		for _, fk := range m.Source.ForeignKeys {
+			if fk.OnDelete != "" || fk.OnUpdate != "" {
+				t.source.checkLogged(fk.Parent.Schema)
+			}
 			parent, routed := t.pipeline.Router.Route(fk.Parent)
 			switch {
 			case fk.OnDelete == "" && fk.OnUpdate == "":

@@ -47,6 +47,9 @@ func (s *Sink) Alter(ctx context.Context, a sink.Alteration, referee sink.Refere
 		return err
 	}
 	for i, e := range a.Edits {
+		if e.Old != nil && p.targets[e.Old.Into] != nil { // the target's catalog masks labels too
+			p.targets[e.Old.Into] = p.targets[e.Old.Into].WithLabelsOf(e.Old.Source)
+		}
 		if err := s.matchPartitions(ctx, &a.Edits[i]); err != nil {
 			return err
 		}
@@ -70,7 +73,7 @@ func (s *Sink) Alter(ctx context.Context, a sink.Alteration, referee sink.Refere
 	if err != nil || !approved || len(p.steps) == 0 {
 		return err
 	}
-	return w.run(ctx, &journal{Steps: p.steps, Lax: a.Lax, Then: a.Then})
+	return w.run(ctx, &journal{Steps: p.steps, Lax: a.Lax, Then: a.Then, Settings: a.Logged.Settings})
 }
 
 // renumbers reports whether an edit makes AUTO_INCREMENT of a column that holds a 0, which the source then replaces.

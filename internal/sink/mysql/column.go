@@ -62,7 +62,7 @@ func typeSQL(c change.Column) string {
 		sql += "(" + strings.Join(labels, ",") + ")"
 	case c.Kind() == change.Decimal:
 		sql += fmt.Sprintf("(%d,%d)", c.Length, c.Scale)
-	case c.Length+c.Scale > 0 || strings.HasPrefix(c.Type, "var"):
+	case c.Length+c.Scale > 0 || strings.HasSuffix(c.Type, "char") || strings.HasSuffix(c.Type, "binary"): // 0 is a length too
 		sql += fmt.Sprintf("(%d)", c.Length+c.Scale)
 	}
 	if c.Unsigned {

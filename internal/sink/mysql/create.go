@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"reflect"
 	"slices"
 	"sync"
 
@@ -32,6 +31,7 @@ func (c Creator) SQL(ctx context.Context, m sink.Mapping) (string, error) {
 	if err != nil && !mysqlconn.Refused(err) {
 		return "", err
 	}
+	shown = withoutVersioning(catalog.RestoreLabels(shown, m.Source), m.InSource())
 	if m.Derivation != nil {
 		return rewrite(derivedTableSQL(m, shown), m, c.Router), CheckMode(m)
 	}
@@ -40,7 +40,7 @@ func (c Creator) SQL(ctx context.Context, m sink.Mapping) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if now := present[m.Source.Name]; shown == "" || now == nil || !reflect.DeepEqual(now.Columns, m.Source.Columns) || !slices.Equal(now.Key, m.Source.Key) {
+	if now := present[m.Source.Name]; shown == "" || now == nil || !catalog.SameColumns(m.Source, now) || now.RowEnd != m.Source.RowEnd {
 		shown = bareTableSQL(m.Source)
 	}
 	return rewrite(shown, m, c.Router), nil
@@ -105,7 +105,8 @@ func (s *Sink) createMissing(ctx context.Context, tables []sink.Mapping, targets
 func (s *Sink) create(ctx context.Context, m sink.Mapping, statement string) (err error) {
 	// Tables that refer to each other can deadlock while both are being created.
 	for try := 0; try == 0 || try < 5 && mysqlconn.Contended(err); try++ {
-		err = s.execClaimed(ctx, s.signed(statement))
+		// The statement spells out every default, so the target must add none of its own.
+		err = s.execClaimed(ctx, strictSQL+timestampsSQL(false)+";"+s.signed(statement))
 	}
 	if !mysqlconn.Refused(err) {
 		return err

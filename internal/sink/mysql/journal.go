@@ -13,6 +13,7 @@ import (
 	"github.com/jmoiron/sqlx"
 
 	"github.com/freedoor/freedoor/internal/change"
+	"github.com/freedoor/freedoor/internal/ddl"
 	"github.com/freedoor/freedoor/internal/fault"
 	"github.com/freedoor/freedoor/internal/mysqlconn"
 	"github.com/freedoor/freedoor/internal/sink"
@@ -53,6 +54,8 @@ type journal struct {
 	Begun bool               `json:"begun"`
 	Lax   bool               `json:"lax"`
 	Then  *change.Checkpoint `json:"then"`
+	// Settings are those of the source's session, if they are known.
+	Settings *ddl.Settings `json:"settings,omitempty"`
 }
 
 // workshop is a connection that holds the target's lock on schema changes. That
@@ -107,11 +110,8 @@ func (s *Sink) Finish(ctx context.Context, referee sink.Referee) error {
 
 func (w *workshop) run(ctx context.Context, j *journal) error {
 	for len(j.Steps) > 0 {
-		s, mode := j.Steps[0], strictSQL
-		if j.Lax && !s.Strict {
-			mode = laxSQL
-		}
-		if _, err := w.conn.ExecContext(ctx, mode); err != nil {
+		s := j.Steps[0]
+		if err := w.applySettings(ctx, j); err != nil {
 			return err
 		}
 		refusal, err := w.attempt(ctx, j)

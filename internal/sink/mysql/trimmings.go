@@ -42,7 +42,7 @@ func (r *reshaper) addSteps() {
 // trimmings sorts the clauses. Of a merged table's shards only the first by name
 // adds any, or an index would come once for each.
 func (r *reshaper) trimmings() (drops, adds, partitions []string) {
-	for _, c := range r.Clauses {
+	for _, c := range slices.Concat(r.Clauses, r.gainedConstraints()) {
 		switch c.Op {
 		case ddl.DropConstraint:
 			// The server names a constraint after its table.
@@ -56,6 +56,12 @@ func (r *reshaper) trimmings() (drops, adds, partitions []string) {
 			if sql := r.trimming(c, r.Edit); sql != "" {
 				adds = append(adds, sql)
 			}
+		}
+	}
+	for _, drop := range r.lostConstraints() {
+		byAnyKind := "DROP CONSTRAINT " + drop[strings.IndexByte(drop, '`'):]
+		if !slices.Contains(drops, drop) && !slices.Contains(drops, byAnyKind) {
+			drops = append(drops, drop)
 		}
 	}
 	if collation := r.New.Source.Collation; r.old.Collation != collation && r.old.Collation == r.target.Collation &&

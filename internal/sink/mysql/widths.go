@@ -42,7 +42,7 @@ func holdsString(to, from change.Column) bool {
 	switch long := sizeBits[to.Type]; {
 	case long > 0 && sizeBits[from.Type] > 0:
 		return long > sizeBits[from.Type] || long == sizeBits[from.Type] && to.Charset == from.Charset
-	case from.Length == 0:
+	case from.Length == 0 && from.Type != "binary":
 		return to.Type == from.Type
 	case long > 0:
 		return from.Length*widestCharacter < 1<<long

@@ -1,0 +1,70 @@
+package mysql
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	gomysql "github.com/go-mysql-org/go-mysql/mysql"
+
+	"github.com/freedoor/freedoor/internal/ddl"
+	"github.com/freedoor/freedoor/internal/mysqlconn"
+	"github.com/freedoor/freedoor/internal/sqlvalue"
+)
+
+// This file gives DDL on the target the settings that it had in its session on the source.
+
+// timestampsSQL continues a SET. Under implicit defaults a server gives a table's first TIMESTAMP
+// an ON UPDATE of its own accord. MariaDB before 10.10 lets no session choose.
+func timestampsSQL(implicit bool) string {
+	return fmt.Sprintf(" /*!50700 , explicit_defaults_for_timestamp = %t */ /*M!101000 , explicit_defaults_for_timestamp = %[1]t */", !implicit)
+}
+
+// sqlMode returns the mode for a step. from is nil if the source's settings are not known.
+func sqlMode(target mysqlconn.Server, from *ddl.Settings, lax bool) string {
+	modes := strings.Split(mysqlconn.StrictMode, ",")
+	if lax {
+		modes = strings.Split(mysqlconn.LaxMode, ",")
+	}
+	if from == nil {
+		return strings.Join(modes, ",")
+	}
+	for _, mode := range from.Modes {
+		// In strict mode these would refuse the zero dates that the table holds.
+		if lax || !strings.HasPrefix(mode, "NO_ZERO_") {
+			modes = append(modes, mode)
+		}
+	}
+	if lax && from.ClearsInvalidDates {
+		modes = slices.DeleteFunc(modes, func(mode string) bool { return mode == "ALLOW_INVALID_DATES" })
+	}
+	switch {
+	case target.MariaDB() && target.Version() >= 100401 && !from.TruncatesTime:
+		modes = append(modes, "TIME_ROUND_FRACTIONAL")
+	case !target.MariaDB() && target.Version() >= 80001 && from.TruncatesTime:
+		modes = append(modes, "TIME_TRUNCATE_FRACTIONAL")
+	}
+	return strings.Join(modes, ",")
+}
+
+// applySettings readies the connection for a journal's first step.
+func (w *workshop) applySettings(ctx context.Context, j *journal) error {
+	from := j.Settings
+	mode := sqlMode(w.server, from, j.Lax && !j.Steps[0].Strict)
+	_, err := w.conn.ExecContext(ctx, "SET sql_mode = "+sqlvalue.String(mode)+timestampsSQL(from != nil && from.ImplicitTimestamps))
+	if err != nil || from == nil {
+		return err
+	}
+	// A name also knows summer time, but the target may lack it. SYSTEM would be the target's own zone.
+	for _, zone := range []string{from.TimeZone, from.Offset} {
+		if zone == "" || zone == "SYSTEM" {
+			continue
+		}
+		_, err := w.conn.ExecContext(ctx, "SET time_zone = "+sqlvalue.String(zone))
+		if mysqlconn.Number(err) != gomysql.ER_UNKNOWN_TIME_ZONE {
+			return err
+		}
+	}
+	return nil
+}
