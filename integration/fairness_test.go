@@ -129,7 +129,7 @@ func TestSmallRequestsOfManyTablesShareTheirMarks(t *testing.T) {
 	s := follow(t, source, target, "shop.*")
 	s.must("pause")
 	for n := range floodedTables * rows {
-		target.exec(`INSERT INTO retl.retl_chunk VALUES (NULL, 'default', 'source', 0, ~0 >> 1, 0, 'shop', 'f_%d', 1, '{"purpose":"request"}', CONCAT(X'005501', %d))`,
+		target.exec(`INSERT INTO retl.retl_chunk VALUES (NULL, 'default', 'source', 0, 1, 0, 'shop', 'f_%d', 1, '{"purpose":"request"}', CONCAT(X'005501', %d))`,
 			n%floodedTables, 1+n/floodedTables)
 	}
 	marks := func() int {
