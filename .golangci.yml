@@ -9,6 +9,7 @@ linters:
   default: standard
   enable:
     - bodyclose
+    - depguard
     - errorlint
     - gocritic
     - misspell
@@ -19,6 +20,13 @@ linters:
     - unconvert
     - unparam
   settings:
+    depguard:
+      rules:
+        panics:
+          files: ["!$test", "!**/internal/fault/*", "!**/internal/testserver/*"]
+          deny:
+            - pkg: golang.org/x/sync/errgroup
+              desc: a panic in it ends the process; use fault.NewGroup
     misspell:
       ignore-rules: [postion] # a key of Canal's cursors
     nolintlint:

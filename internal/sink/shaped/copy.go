@@ -20,13 +20,13 @@ type copies struct {
 
 // Copy is for an inner sink that is a Comparer.
 func (s *Sink) Copy(ctx context.Context, source *change.Table) (sink.Copy, error) {
-	comparer, t := s.Sink.(sink.Comparer), s.table(source.Name)
+	t := s.table(source.Name)
 	if t == nil {
-		return comparer.Copy(ctx, source)
+		return sink.CopyOf(ctx, s.Sink, source)
 	}
 	c := &copies{table: t, sink: s}
 	for _, output := range t.outputs() {
-		inner, err := comparer.Copy(ctx, output.Source)
+		inner, err := sink.CopyOf(ctx, s.Sink, output.Source)
 		if err != nil {
 			return nil, err
 		}
