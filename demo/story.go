@@ -104,7 +104,7 @@ func whatNext(s *stage, stays bool) {
 	for _, side := range []side{s.source, s.target} {
 		if u, err := url.Parse(side.URL()); err == nil {
 			password, _ := u.User.Password()
-			fmt.Printf("  mysql -h %s -P %s -u root -p%s  # the %s\n", u.Hostname(), u.Port(), password, side.name)
+			fmt.Printf("  MYSQL_PWD=%s mysql -h %s -P %s -u root  # the %s\n", password, u.Hostname(), u.Port(), side.name)
 		}
 	}
 	fmt.Printf(`  export FREEDOOR_SERVER=%s  # or pass --server

@@ -13,7 +13,7 @@ RUN CGO_ENABLED=0 GOARCH=$TARGETARCH go build -trimpath -ldflags "-s -w -X main.
 FROM scratch
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
 COPY --from=build /freedoor /usr/local/bin/freedoor
-ENV PATH=/usr/local/bin
+ENV PATH=/usr/local/bin FREEDOOR_LISTEN=:8080
 USER 65532:65532
 EXPOSE 8080
 ENTRYPOINT ["freedoor"]

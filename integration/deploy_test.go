@@ -38,7 +38,8 @@ func TestTheShippedSettingsRunTheMainJob(t *testing.T) {
 			t.Chdir(t.TempDir())
 			s := newService(t)
 			s.token = "t0ken-of-the-test"
-			s.withFile(settings).edit(`":8080"`, s.address).start()
+			t.Setenv("FREEDOOR_LISTEN", s.address)
+			s.withFile(settings).start()
 			t.Log(s.must("version"))
 
 			source.exec("INSERT INTO shop.item VALUES (4, 'saucer', 3.20)")
