@@ -279,6 +279,50 @@ CREATE TABLE IF NOT EXISTS retl.retl_difference (
   KEY by_key (job_id, fingerprint)
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
 
+-- The tables that each stream copies. A row with an empty table_name shows that the stream has an account.
+CREATE TABLE IF NOT EXISTS retl.retl_copied_table (
+  pipeline     VARCHAR(64)  CHARACTER SET ascii NOT NULL,
+  source       VARCHAR(64)  CHARACTER SET ascii NOT NULL,
+  table_schema VARCHAR(64)  NOT NULL,
+  table_name   VARCHAR(64)  NOT NULL,
+  full_name    VARCHAR(129) NOT NULL,
+  target       VARCHAR(129) NOT NULL,
+  also         TEXT         NOT NULL,
+  kind         VARCHAR(16)  NOT NULL,
+  keyed        BOOLEAN      NOT NULL,
+  shares_keys  BOOLEAN      NOT NULL,
+  PRIMARY KEY (pipeline, source, table_schema, table_name),
+  KEY by_name (full_name),
+  KEY by_target (target)
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
+
+-- The account: why each table is known to be incomplete, until a job clears it.
+-- Delete a row to accept its table as it is.
+CREATE TABLE IF NOT EXISTS retl.retl_incomplete (
+  pipeline     VARCHAR(64) CHARACTER SET ascii NOT NULL,
+  source       VARCHAR(64) CHARACTER SET ascii NOT NULL,
+  table_schema VARCHAR(64) NOT NULL,
+  table_name   VARCHAR(64) NOT NULL,
+  cause        VARCHAR(32) NOT NULL,
+  stale        BOOLEAN     NOT NULL,
+  extra        BOOLEAN     NOT NULL,
+  detail       TEXT        NOT NULL,
+  job_id       BIGINT      NOT NULL,
+  after_job    BIGINT      NOT NULL,
+  row_count    BIGINT      NOT NULL,
+  after_reject BIGINT      NOT NULL,
+  since        DATETIME(6) NOT NULL,
+  PRIMARY KEY (pipeline, source, table_schema, table_name, cause)
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
+
+-- The time up to which each stream's target has the source, so that a restart does not forget the lag.
+CREATE TABLE IF NOT EXISTS retl.retl_lag (
+  pipeline VARCHAR(64) NOT NULL,
+  source   VARCHAR(64) NOT NULL,
+  as_of    DATETIME(6) NOT NULL,
+  PRIMARY KEY (pipeline, source)
+) ENGINE=InnoDB DEFAULT CHARSET=ascii;
+
 -- When each schedule is next due, in UTC like every time in these tables.
 CREATE TABLE IF NOT EXISTS retl.retl_schedule (
   name VARCHAR(64) CHARACTER SET ascii NOT NULL,

@@ -46,7 +46,7 @@ func (s Service) audit(actionOf func(*http.Request) string) func(http.Handler) h
 				return
 			}
 			body := peek(r)
-			if action == "backfill" && dryRun(body) {
+			if (action == "backfill" || action == "skip") && dryRun(body) {
 				next.ServeHTTP(w, r)
 				return
 			}
@@ -95,7 +95,9 @@ func peek(r *http.Request) []byte {
 }
 
 func dryRun(body []byte) bool {
-	var request backfillRequest
+	var request struct {
+		DryRun bool `json:"dry_run"`
+	}
 	return json.Unmarshal(body, &request) == nil && request.DryRun
 }
 

@@ -33,8 +33,8 @@ func (s Service) controlRoutes(api huma.API) {
 	toggle("pause", "Stop writing to the target, across restarts too", (*pipeline.Pipeline).Pause)
 	toggle("resume", "Let a paused pipeline go on", (*pipeline.Pipeline).Resume)
 
-	skip := atHolder(s, "skip", once, func(_ context.Context, p *pipeline.Pipeline, order pipeline.Skipping) (pipeline.Skipped, error) {
-		return p.Skip(order)
+	skip := atHolder(s, "skip", once, func(ctx context.Context, p *pipeline.Pipeline, order pipeline.Skipping) (pipeline.Skipped, error) {
+		return p.Skip(ctx, order)
 	})
 	huma.Register(api, operation(http.MethodPost, "/v1/pipelines/{name}/skip", "skip", "Go on without what has stopped a stream"),
 		func(ctx context.Context, in *skipInput) (*reply[pipeline.Skipped], error) {

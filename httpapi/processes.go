@@ -64,12 +64,12 @@ func (s Service) statuses(ctx context.Context, pipelines ...*pipeline.Pipeline) 
 		if p.Held() {
 			all[i] = p.Status(ctx)
 		} else if holder, hindrance := s.Replicas.Holder(p.Name); holder == "" {
-			all[i] = p.Unreached("", hindrance)
+			all[i] = p.Unreached(ctx, "", hindrance)
 		} else {
 			elsewhere[holder] = append(elsewhere[holder], i)
 		}
 	}
-	ctx, cancel := context.WithTimeout(ctx, statusPatience)
+	limited, cancel := context.WithTimeout(ctx, statusPatience)
 	defer cancel()
 	var calls sync.WaitGroup
 	for holder, places := range elsewhere {
@@ -80,7 +80,7 @@ func (s Service) statuses(ctx context.Context, pipelines ...*pipeline.Pipeline) 
 			}
 			var told []pipeline.Status
 			err := fault.Catch(func() (err error) {
-				told, err = describe.at(ctx, s.Replicas, holder, names)
+				told, err = describe.at(limited, s.Replicas, holder, names)
 				return err
 			})
 			if err != nil {
@@ -90,7 +90,7 @@ func (s Service) statuses(ctx context.Context, pipelines ...*pipeline.Pipeline) 
 				if at := slices.IndexFunc(told, func(status pipeline.Status) bool { return strings.EqualFold(status.Name, pipelines[i].Name) }); at >= 0 {
 					all[i] = told[at]
 				} else {
-					all[i] = pipelines[i].Unreached(holder, err)
+					all[i] = pipelines[i].Unreached(ctx, holder, err)
 				}
 			}
 		})

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/freedoor/freedoor/internal/account"
 	"github.com/freedoor/freedoor/internal/job"
 	"github.com/freedoor/freedoor/internal/state"
 	"github.com/freedoor/freedoor/pkresolver"
@@ -19,6 +20,8 @@ type followedTable struct {
 	LastVerified   *time.Time `json:"last_verified" doc:"When a verification with no where last finished the table."`
 	LastChange     *time.Time `json:"last_change" doc:"When the source logged the last of rows.live."`
 	Rows           tableRows  `json:"rows" doc:"What the pipeline's present holder has put on the target."`
+
+	Incomplete *account.IncompleteTable `json:"incomplete,omitempty" doc:"Why the table is known to be incomplete, if it is."`
 }
 
 type tableRows struct {
@@ -43,18 +46,27 @@ func (s Service) listTables(ctx context.Context, in *pipelinePath) (*reply[list[
 		j.Time = time.Time{}
 		last[j] = &when
 	}
+	described, err := p.Incomplete(ctx)
+	if err != nil {
+		return nil, problemOf(err)
+	}
+	incomplete := map[account.Place]*account.IncompleteTable{}
+	for _, t := range described {
+		incomplete[t.Place] = &t
+	}
 	all := list[followedTable]{Items: []followedTable{}}
 	for _, stream := range p.Streams() {
-		door, err := stream.Door()
+		tables, err := stream.Tables(ctx)
 		if err != nil {
 			return nil, problemOf(err)
 		}
 		tallies := stream.Tallies()
-		for _, m := range door.Tables() {
+		for _, m := range tables {
 			of := func(kind job.Kind) *time.Time {
 				return last[state.LastJob{Source: stream.Name(), Schema: m.Source.Name.Schema, Name: m.Source.Name.Name, Kind: kind}]
 			}
 			t := followedTable{Source: stream.Name(), Table: m.Source.Name.String(), Quoted: m.Source.Name.Quoted(), Into: m.Into.String(), LastBackfilled: of(job.Backfill), LastVerified: of(job.Verification)}
+			t.Incomplete = incomplete[account.Place{Source: stream.Name(), TableName: m.Source.Name}]
 			tally := tallies[m.Source.Name]
 			t.Rows = tableRows{tally.Live, tally.Requested, tally.Backfilled, tally.Repaired}
 			if !tally.LastChange.IsZero() {

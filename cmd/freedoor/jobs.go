@@ -32,7 +32,7 @@ func jobsCommand() *cobra.Command {
 			}
 			path := "/v1/jobs" + p.query(map[string]string{"pipeline": r.pipeline, "state": state})
 			return printList(cmd, &r, path, "no jobs", []string{"ID", "KIND", "PIPELINE", "CREATED", "STATE", "PROGRESS"}, func(j job.Job) []string {
-				return []string{number(j.ID), kindOf(j), j.Pipeline, j.CreatedAt.Local().Format(time.DateTime), string(j.State), progressOf(j)}
+				return []string{number(j.ID), kindOf(j), j.Pipeline, j.CreatedAt.Local().Format(time.DateTime), outcomeOf(j.State, j.Remaining()), progressOf(j)}
 			})
 		},
 	}
@@ -137,7 +137,19 @@ func (r *remote) printJob(cmd *cobra.Command, j job.Job, everyTable bool) error 
 }
 
 func lineOf(j job.Job) string {
-	return printable(fmt.Sprintf("%s %d is %s: %s", kindOf(j), j.ID, j.State, progressOf(j)))
+	return printable(fmt.Sprintf("%s %d is %s: %s", kindOf(j), j.ID, outcomeOf(j.State, j.Remaining()), progressOf(j)))
+}
+
+// outcomeOf keeps a job that has left differences from looking like one that has not.
+func outcomeOf(state job.State, differences int64) string {
+	switch {
+	case state != job.Done || differences == 0:
+		return string(state)
+	case differences == 1:
+		return "done, but 1 difference is left"
+	default:
+		return fmt.Sprintf("done, but %d differences are left", differences)
+	}
 }
 
 func kindOf(j job.Job) string {

@@ -21,7 +21,7 @@ func schedulesCommand() *cobra.Command {
 				last := "never"
 				if len(s.Runs) > 0 {
 					run := s.Runs[0]
-					last = fmt.Sprintf("%s: job %d, %s", run.At.Local().Format(time.DateTime), run.Job, run.State)
+					last = fmt.Sprintf("%s: job %d, %s", run.At.Local().Format(time.DateTime), run.Job, outcomeOf(run.State, run.DifferencesLeft))
 					if run.Skipped {
 						last = fmt.Sprintf("%s: skipped, as job %d had not ended", run.At.Local().Format(time.DateTime), run.Job)
 					}

@@ -21,21 +21,39 @@ func skipCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return tell(cmd, &r, http.MethodPost, path+"/skip", order, func(s pipeline.Skipped) string {
-				facts := ""
-				for _, fact := range [][2]string{{"table", s.Table}, {"key", s.Key}, {"after", s.Position}} {
-					if fact[1] != "" {
-						facts += fmt.Sprintf("  %s: %s\n", fact[0], fact[1])
-					}
-				}
-				return fmt.Sprintf("%s/%s goes on without this:\n%s  cause: %s\n`freedoor rejects --reason skipped` lists it once the stream has passed it",
-					s.Pipeline, s.Source, facts, s.Cause)
-			})
+			return tell(cmd, &r, http.MethodPost, path+"/skip", order, func(s pipeline.Skipped) string { return skippedOf(s, order.DryRun) })
 		},
 	}
 	cmd.Flags().StringVar(&order.Reason, "reason", "", "why, for the record")
 	cmd.Flags().StringVar(&order.Source, "source", "", "the source, where several are stopped")
-	_ = cmd.MarkFlagRequired("reason") // it has just been defined
+	cmd.Flags().BoolVar(&order.DryRun, "dry-run", false, "only count the rows that would be left out")
+	cmd.MarkFlagsOneRequired("reason", "dry-run")
 	r.bind(cmd)
 	return cmd
+}
+
+func skippedOf(s pipeline.Skipped, dryRun bool) string {
+	verb := "goes on"
+	if dryRun {
+		verb = "would go on"
+	}
+	text := fmt.Sprintf("%s/%s %s without this:\n", s.Pipeline, s.Source, verb)
+	for _, t := range s.Tables {
+		if t.Rows > 0 {
+			text += fmt.Sprintf("  %s: %d rows\n", t.Table, t.Rows)
+		}
+	}
+	if s.Key != "" && len(s.Tables) == 0 {
+		text += "  every row of the transaction or request that the target refuses; they are not counted yet\n"
+	}
+	text += "It stopped at:\n"
+	for _, fact := range [][2]string{{"table", s.Table}, {"key", s.Key}, {"after", s.Position}, {"cause", s.Cause}} {
+		if fact[1] != "" {
+			text += fmt.Sprintf("  %s: %s\n", fact[0], fact[1])
+		}
+	}
+	if dryRun {
+		return text + "Nothing was skipped."
+	}
+	return text + "`freedoor rejects --reason skipped` lists it once the stream has passed it"
 }

@@ -48,7 +48,7 @@ func statusCommand() *cobra.Command {
 	var r remote
 	cmd := &cobra.Command{
 		Use:   "status",
-		Short: "Show each pipeline's state, lag, position and holder",
+		Short: "Show each pipeline's state, lag, position and holder, and its incomplete tables",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			all, err := r.pipelines(cmd.Context())
@@ -83,6 +83,7 @@ func printStatus(w io.Writer, pipelines []pipeline.Status) error {
 				troubles += fmt.Sprintf("\n%s/%s: %s\n", p.Name, s.Name, printableLines(s.Error))
 			}
 		}
+		troubles += incompleteOf(p)
 	}
 	if err := printTable(w, rows); err != nil {
 		return err
@@ -112,7 +113,11 @@ func waitCommand() *cobra.Command {
 			case r.json:
 				return printJSON(cmd.OutOrStdout(), all)
 			default:
-				_, err := fmt.Fprintln(cmd.OutOrStdout(), "caught up")
+				text := "caught up\n"
+				for _, p := range all.Items {
+					text += incompleteOf(p)
+				}
+				_, err := io.WriteString(cmd.OutOrStdout(), text)
 				return err
 			}
 		},

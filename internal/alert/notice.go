@@ -18,13 +18,14 @@ const (
 	stopped     = "stopped"
 	lagging     = "lag"
 	jobFailed   = "job_failed"
+	incomplete  = "incomplete"
 	differences = "differences"
 	quiet       = "quiet_table"
 	trial       = "test"
 )
 
 // byGravity decides what a chat message keeps when it cannot hold everything.
-var byGravity = []string{stateDown, stopped, lagging, jobFailed, differences, quiet}
+var byGravity = []string{stateDown, stopped, lagging, jobFailed, incomplete, differences, quiet}
 
 // The statuses of a notice.
 const firing, resolved = "firing", "resolved"

@@ -83,7 +83,7 @@ func (w *watch) look(ctx context.Context, settings config.Alerts, standing state
 		w.lookAtFailures(standing.Failures, f)
 		w.lookAtVerdicts(standing.Verdicts, f)
 	}
-	return f, nil
+	return f, w.lookAtAccount(ctx, f)
 }
 
 func (w *watch) lookAtFailures(failures []state.Failure, f findings) {

@@ -15,6 +15,8 @@ type SchemaChange struct {
 	// Tables are their definitions from here on.
 	Tables []Definition
 	Edits  []Edit
+	// Created are those of them that began here, with no rows.
+	Created []change.TableName
 	// Logged is set with Edits, unless the change is not in the binlog.
 	Logged ddl.Logged
 	// Lax says that the statement may have cut values to fit.

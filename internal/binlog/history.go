@@ -38,8 +38,8 @@ type history struct {
 	surveys []*survey
 	// adopting is held from when the findings of a survey enter tables until the stream has them.
 	adopting sync.Mutex
-	tables  map[change.TableName]*change.Table
-	schemas map[string]string
+	tables   map[change.TableName]*change.Table
+	schemas  map[string]string
 	// watched are the schemas that have held a followed table.
 	watched map[string]bool
 	// pending are the entries that have Pending clauses.

@@ -97,6 +97,9 @@ func (f *Follower) redefine(ctx context.Context, it item) error {
 	entries, doubtful := f.history.apply(it.statement, settings)
 	f.tx.defined, f.tx.doubtful = append(f.tx.defined, entries...), append(f.tx.doubtful, doubtful...)
 	f.announce(it.sql, entries)
+	if it.statement.Kind == ddl.CreateTable && len(entries) > 0 && f.tx.Schema != nil {
+		f.tx.Schema.Created = append(f.tx.Schema.Created, entries[0].Name)
+	}
 	if len(edits) == 0 {
 		return nil
 	}

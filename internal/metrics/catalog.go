@@ -42,6 +42,7 @@ var (
 	failures        = gauge("job_failures", "Requests whose job has failed, and that no later job has carried out.", "pipeline")
 	found           = gauge("differences_found", "Rows that differed at the table's last verification.", "pipeline", "source", "schema", "table")
 	remaining       = gauge("differences", "Rows that differed at the table's last verification, and that it has not repaired.", "pipeline", "source", "schema", "table")
+	incomplete      = gauge("table_incomplete", "1 for each table that is known to be incomplete, by its gravest reason.", "pipeline", "source", "schema", "table", "reason")
 	scheduleSuccess = gauge("schedule_last_success_timestamp_seconds", "When a job of the schedule was last done, or 0.", "pipeline", "schedule")
 	scheduleOverdue = gauge("schedule_overdue_timestamp_seconds", "The schedule's second time after its last success, by which there should be another.", "pipeline", "schedule")
 )

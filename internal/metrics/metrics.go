@@ -72,6 +72,7 @@ func (c *collector) Collect(out chan<- prometheus.Metric) {
 		return
 	}
 	s.queues(depths)
+	s.accounts(ctx)
 	if standing, err := c.Standing.Get(ctx); err == nil {
 		s.jobs(standing)
 		s.verdicts(standing.Verdicts)

@@ -1,6 +1,7 @@
 package metrics
 
 import (
+	"context"
 	"slices"
 	"strings"
 
@@ -17,6 +18,15 @@ func (s scrape) queues(depths []state.Depth) {
 			depth := find(depths, func(d state.Depth) bool { return d.Pipeline == name && d.Source == stream.Name() })
 			s.put(queueKeys, float64(depth.Requested), name, stream.Name())
 			s.put(queueChunks, float64(depth.Chunks), name, stream.Name())
+		}
+	}
+}
+
+func (s scrape) accounts(ctx context.Context) {
+	for name, p := range s.held {
+		tables, _ := p.Incomplete(ctx) // what is not told in time is left out
+		for _, t := range tables {
+			s.put(incomplete, 1, name, t.Source, t.Place.Schema, t.Place.Name, string(t.Reason))
 		}
 	}
 }

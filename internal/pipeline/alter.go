@@ -28,6 +28,11 @@ func (a *applier) redefine(ctx context.Context, e binlog.Event) error {
 	for _, d := range e.Schema.Tables {
 		latest[d.Name] = d.Table
 	}
+	leaving, err := a.tables.redefine(ctx, e.Schema, latest)
+	if err != nil {
+		return err
+	}
+	a.mustSave = a.mustSave || leaving
 	for name := range latest {
 		if err := a.door.Void(ctx, name); err != nil {
 			return err

@@ -34,6 +34,7 @@ type applier struct {
 	counted uncommitted
 	// excused counts the changes that the target has refused, and that were left out.
 	excused int
+	trial   trialRun
 	// echo says that the transaction being read came from the target. lent are changes to lenders whose borrowers are yet to be asked for.
 	echo bool
 	lent []change.Change
@@ -133,7 +134,7 @@ func (a *applier) apply(ctx context.Context, batch []binlog.Event) (err error) {
 	if a.progress.hindered(nil); err == nil && last.Ends() {
 		a.tallies.committed(a.counted, a.door)
 		a.door.Committed()
-		a.progress.applied(a.at.Position, last.Time)
+		a.progress.applied(a.at.Position, reachedBy(batch))
 	}
 	return err
 }
@@ -202,12 +203,18 @@ func (a *applier) storeRejects(ctx context.Context) error {
 
 // conclude ends a source transaction, and commits if there is a reason to.
 func (a *applier) conclude(ctx context.Context) error {
+	if err := a.trial.end(); err != nil {
+		return err
+	}
 	if err := errors.Join(a.door.Splice(ctx, cmp.Or(a.moment, change.MomentOf(time.Now())), a.begin), a.storeRejects(ctx)); err != nil {
 		return err
 	}
 	switch flushing := a.door.Flushing(); {
 	case a.tx != nil || a.mustSave || a.shouldSave && (flushing || time.Since(a.savedAt) >= idleSavePeriod):
-		return a.commit(ctx)
+		if err := a.commit(ctx); err != nil {
+			return err
+		}
+		return a.tables.passed(ctx, a.publisher)
 	case flushing: // which promises that the target has everything, also one that was just restored
 		return a.watchTarget(ctx)
 	default:
@@ -242,6 +249,7 @@ func (a *applier) begin(ctx context.Context) (tx sink.Tx, err error) {
 }
 
 func (a *applier) rollBack() {
+	a.trial = trialRun{}
 	if a.tx != nil {
 		a.tx.Rollback()
 		a.tx = nil

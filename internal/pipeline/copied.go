@@ -1,6 +1,11 @@
 package pipeline
 
-import "github.com/freedoor/freedoor/internal/change"
+import (
+	"context"
+
+	"github.com/freedoor/freedoor/internal/change"
+	"github.com/freedoor/freedoor/internal/sink"
+)
 
 // Copied returns the tables that the stream copies. Between sessions that is not known.
 func (s *Stream) Copied() (tables []change.TableName, known bool) {
@@ -26,4 +31,19 @@ func (p *Pipeline) Copies(source string, table change.TableName) bool {
 	}
 	_, routed := p.Router.Route(table)
 	return routed
+}
+
+// Tables returns the tables that the stream copies. Between sessions they are those of its stored history.
+func (s *Stream) Tables(ctx context.Context) ([]sink.Mapping, error) {
+	if door, err := s.Door(); err == nil {
+		return door.Tables(), nil
+	}
+	followed, err := s.store.FollowedTables(ctx)
+	var tables []sink.Mapping
+	for _, table := range followed {
+		if to, routed := s.pipeline.Router.Route(table.Name); routed && len(table.Key) > 0 {
+			tables = append(tables, sink.NewMapping(table, to, s.Name()))
+		}
+	}
+	return tables, err
 }

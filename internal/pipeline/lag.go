@@ -1,6 +1,8 @@
 package pipeline
 
 import (
+	"context"
+	"slices"
 	"time"
 
 	"github.com/freedoor/freedoor/internal/binlog"
@@ -15,4 +17,23 @@ func oldestIn(batch []binlog.Event) (oldest time.Time) {
 		}
 	}
 	return oldest
+}
+
+// reachedBy returns the time up to which the target has the source after a batch. It
+// is zero if the batch does not tell, since the head of a file may be of any age.
+func reachedBy(batch []binlog.Event) time.Time {
+	for _, e := range slices.Backward(batch) {
+		switch {
+		case e.Heartbeat(): // nothing is left to apply
+			return time.Now()
+		case e.At != 0:
+			return e.Time
+		}
+	}
+	return time.Time{}
+}
+
+// saveLag records the lag for the stream's next holder. One that fails leaves an older record, which overstates it.
+func (s *Stream) saveLag(ctx context.Context) {
+	_ = s.store.SaveLag(ctx, time.Duration(s.Status().LagSeconds*float64(time.Second)))
 }

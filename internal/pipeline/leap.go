@@ -15,6 +15,8 @@ type leap struct {
 	to config.Start
 	// describe returns the message of the reject that records it. It is nil if a job does.
 	describe func(from, to change.Position) string
+	// recovery is that job, or 0.
+	recovery int64
 	landed   chan landing
 }
 
@@ -112,10 +114,10 @@ func (s *Stream) leap(ctx context.Context, order leap) landing {
 
 // Leap moves the stream to the source's present, with the tables' present
 // definitions, and returns that position. The changes in between never reach
-// the target, so the caller must have a repair on record. Like Door's, its error
+// the target, so the caller names the job that is to repair them. Like Door's, its error
 // is one for a job to wait out.
-func (s *Stream) Leap(ctx context.Context) (change.Position, error) {
-	landed := s.leap(ctx, leap{})
+func (s *Stream) Leap(ctx context.Context, recovery int64) (change.Position, error) {
+	landed := s.leap(ctx, leap{recovery: recovery})
 	if landed.err != nil {
 		return landed.to, fmt.Errorf("%s: %s", s.name, landed.err.Error())
 	}

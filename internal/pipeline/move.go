@@ -95,6 +95,9 @@ func (s *session) move(ctx context.Context, order *leap) (landed landing) {
 		s.log.Warn(message)
 		err = s.store.Enqueue(ctx, nil, []retl.Reject{{Reason: retl.Skipped, Message: message}})
 	}
+	if err == nil && order.recovery != 0 {
+		err = s.store.EnterGap(ctx, order.recovery)
+	}
 	if err == nil {
 		err = s.lamentLeap(ctx, landed.to)
 	}
@@ -106,6 +109,7 @@ func (s *session) move(ctx context.Context, order *leap) (landed landing) {
 	}
 	s.skips.reasons.Clear()
 	s.progress.leapt(landed.to)
+	s.saveLag(ctx)
 	return landed
 }
 

@@ -47,6 +47,8 @@ func (a *applier) excuse(c change.Change, refusal *fault.Fault) error {
 	if err == nil {
 		a.rejects = append(a.rejects, retl.RowRejects(reject, c)...)
 		a.excused++
+	} else if a.trial.count(a.skips.trial.Load(), err, c.Table.Name.String(), len(retl.RowRejects(reject, c))) {
+		return nil
 	}
 	return err
 }

@@ -2,20 +2,24 @@ package pipeline
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/freedoor/freedoor/internal/job"
+	"github.com/freedoor/freedoor/internal/state"
 )
 
 // This file picks the stream that a user's order is for.
 
 // Skipping is the order to go on without what has stopped a stream.
 type Skipping struct {
-	Reason string `json:"reason" maxLength:"500" doc:"Why, for the record."`
+	Reason string `json:"reason,omitempty" maxLength:"500" doc:"Why, for the record. Only a dry run may leave it out."`
 	Source string `json:"source,omitempty" doc:"May be left out if only one source is stopped at something that can be skipped."`
+	DryRun bool   `json:"dry_run,omitempty" doc:"Only count the rows that would be left out."`
 }
 
 // Skipped is what a stream goes on without.
@@ -25,12 +29,17 @@ type Skipped struct {
 	Table    string `json:"table,omitempty"`
 	Key      string `json:"key,omitempty"`
 	Position string `json:"position,omitempty" doc:"The transaction is the one after it."`
-	Cause    string `json:"cause" doc:"Why it stopped the stream."`
+	Cause    string `json:"cause" doc:"Why it stopped the stream. This, table and key tell of the first row only."`
+	// Tables is empty if the counts are not known.
+	Tables []state.SkippedTable `json:"tables,omitempty" doc:"All that is left out. It is absent if that could not be counted within 10 s."`
 }
 
+// skipPatience is how long a skip waits to count what it leaves out.
+const skipPatience = 10 * time.Second
+
 // Skip passes the order to the one stream that it fits.
-func (p *Pipeline) Skip(order Skipping) (Skipped, error) {
-	if strings.TrimSpace(order.Reason) == "" {
+func (p *Pipeline) Skip(ctx context.Context, order Skipping) (Skipped, error) {
+	if strings.TrimSpace(order.Reason) == "" && !order.DryRun {
 		return Skipped{}, job.Refuse(job.ErrInvalid, "reason is empty: say why this is skipped, for whoever reads the reject")
 	}
 	streams, err := p.named(order.Source)
@@ -44,10 +53,21 @@ func (p *Pipeline) Skip(order Skipping) (Skipped, error) {
 	if len(fitting) > 1 {
 		return Skipped{}, job.Refuse(job.ErrInvalid, "the sources %s are each stopped: name one as source", namesOf(fitting))
 	}
+	ctx, cancel := context.WithTimeout(ctx, skipPatience)
+	defer cancel()
 	for _, s := range fitting {
-		if f := s.Skip(order.Reason); f != nil {
-			return Skipped{p.Name, s.Name(), f.Table, f.Key, cmp.Or(f.Position, s.progress.position().String()), f.Cause.Error()}, nil //nolint:nilerr // the fault is the answer
+		stop, stopped := errors.AsType[skippable](s.progress.failure())
+		if !stopped {
+			continue
 		}
+		skipped := Skipped{Pipeline: p.Name, Source: s.Name(), Table: stop.Table, Key: stop.Key, Cause: stop.Cause.Error()}
+		skipped.Position = cmp.Or(stop.Position, s.progress.position().String())
+		if order.DryRun {
+			skipped.Tables = s.trySkip(ctx, stop)
+		} else {
+			skipped.Tables, err = s.skip(ctx, stop, order.Reason)
+		}
+		return skipped, err
 	}
 	var why []string
 	for _, s := range streams {

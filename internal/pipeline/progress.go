@@ -100,14 +100,34 @@ func (p *progress) publishing() *publish.Sink {
 	return p.publisher
 }
 
-// applied notes a commit. logged is zero after a heartbeat, when nothing is left to apply.
-func (p *progress) applied(at change.Position, logged time.Time) {
+// applied notes a commit, after which the target has the source as of a time. That is zero if it is not known.
+func (p *progress) applied(at change.Position, asOf time.Time) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.at, p.asOf, p.appliedAt, p.oldest = at, logged, time.Now(), time.Time{}
-	if logged.IsZero() {
-		p.asOf = p.appliedAt
+	p.at, p.appliedAt, p.oldest = at, time.Now(), time.Time{}
+	if !asOf.IsZero() {
+		p.asOf = asOf
 	}
+}
+
+// lagging notes the lag that the stream had come to before it started.
+func (p *progress) lagging(lag time.Duration) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.asOf = time.Now().Add(-lag)
+	p.appliedAt = p.asOf
+}
+
+// skipping leaves the stopped state. It is false if the stream is no longer stopped at that place.
+func (p *progress) skipping(place string) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	stop, ok := errors.AsType[skippable](p.err)
+	if !ok || stop.place != place {
+		return false
+	}
+	p.err = nil
+	return true
 }
 
 // hindered notes why the batch has to be written again or, given nil, that it no longer has.

@@ -44,11 +44,12 @@ func (s *session) deleteLimit(d sink.Doubt) int64 {
 // lament records what no repair can mend. It tells of a table's cascades once.
 func (s *session) lament(ctx context.Context, cause string, table change.TableName, outcome string) error {
 	message := fmt.Sprintf("%s may have changed rows of %s %s", cause, table, outcome)
-	if s.lamented[message] {
-		return nil
+	reject := retl.Reject{Table: table.String(), Reason: retl.RowsNotLogged, Message: message}
+	if s.lamented[message] { // a backfill may have cleared the table since
+		return s.store.EnterAgain(ctx, reject)
 	}
 	s.log.Warn(message)
-	err := s.store.Enqueue(ctx, nil, []retl.Reject{{Table: table.String(), Reason: retl.RowsNotLogged, Message: message}})
+	err := s.store.Enqueue(ctx, nil, []retl.Reject{reject})
 	s.lamented[message] = err == nil && cause == cascadeCause
 	return err
 }

@@ -48,7 +48,17 @@ func (s *session) run(ctx context.Context) error {
 	ctx, interrupt := context.WithCancel(ctx)
 	defer interrupt()
 	defer s.disconnect()
-	follower, err := s.open(ctx, s.leaps.sessionBegins(interrupt))
+	order := s.leaps.sessionBegins(interrupt)
+	if err := s.recall(ctx); err != nil {
+		if order != nil {
+			s.leaps.settle(order, landing{err: err})
+		}
+		return err
+	}
+	follower, err := s.open(ctx, order)
+	if err == nil {
+		err = s.tables.sync(ctx, s.db, follower.Tables())
+	}
 	if err != nil {
 		return err
 	}
@@ -93,6 +103,21 @@ func (s *session) run(ctx context.Context) error {
 	if err = group.Wait(); s.publisher != nil {
 		return cmp.Or(s.publisher.Failure(), err)
 	}
+	return err
+}
+
+// recall reads what status is to say even if no session ever gets further.
+func (s *session) recall(ctx context.Context) error {
+	if s.recalled {
+		return nil
+	}
+	lag, err := s.store.Lag(ctx)
+	if err != nil {
+		return err
+	}
+	s.progress.lagging(lag)
+	err = s.tables.start(ctx, s.source.Endpoint)
+	s.recalled = err == nil
 	return err
 }
 

@@ -1,12 +1,18 @@
 package pipeline
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"strings"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/freedoor/freedoor/internal/fault"
+	"github.com/freedoor/freedoor/internal/job"
+	"github.com/freedoor/freedoor/internal/state"
 	"github.com/freedoor/freedoor/retl"
 )
 
@@ -27,19 +33,42 @@ func (s skippable) Error() string {
 
 // skips are a user's reasons for going on, by place. They need not be durable: a
 // stream that is restarted before it has passed the place stops there again.
-type skips struct{ reasons sync.Map }
+type skips struct {
+	reasons sync.Map
+	trial   atomic.Pointer[skipTrial]
+}
 
-// Skip has a stopped stream go on without what it cannot apply of one
-// transaction or one request. It returns the fault, or nil if the stream is not stopped at such.
-func (s *Stream) Skip(reason string) *fault.Fault {
-	stop, ok := errors.AsType[skippable](s.progress.failure())
-	if !ok {
-		return nil
+// ordered reports whether a session has stopped at something that was skipped while it ran.
+func (s *skips) ordered(err error) bool {
+	stop, ok := errors.AsType[skippable](err)
+	if ok {
+		_, ok = s.reasons.Load(stop.place)
+	}
+	return ok
+}
+
+// skip has a stopped stream go on without what it cannot apply of one transaction or one request.
+// It returns what was left out once the stream has passed that, or nil if ctx ends first.
+func (s *Stream) skip(ctx context.Context, stop skippable, reason string) ([]state.SkippedTable, error) {
+	before, unreadable := s.store.LastReject(ctx)
+	inBinlog := stop.place == s.progress.position().String()
+	if !s.progress.skipping(stop.place) {
+		return nil, job.Refuse(job.ErrConflict, "there is nothing to skip: %s", s.unskippable())
 	}
 	s.log.Warn("skipping", "reason", reason, "error", stop.Fault)
 	s.skips.reasons.Store(stop.place, reason)
+	began := time.Now()
 	s.hurry()
-	return stop.Fault
+	var tables []state.SkippedTable
+	_ = poll(ctx, func() (_ bool, err error) { // the order stands, whatever ends the wait
+		_, stopped := s.progress.current(began)
+		passed := s.progress.position().String() != stop.place
+		if unreadable == nil && passed {
+			tables, err = s.store.SkippedAfter(ctx, before)
+		}
+		return inBinlog && passed || len(tables) > 0, cmp.Or(unreadable, stopped, err)
+	})
+	return tables, nil
 }
 
 // judge is the stream's retl.Judge.

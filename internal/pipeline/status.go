@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/freedoor/freedoor/internal/account"
 	"github.com/freedoor/freedoor/internal/change"
 	"github.com/freedoor/freedoor/internal/fault"
 )
@@ -36,7 +37,17 @@ type Status struct {
 	Conflicts  *int64         `json:"conflicts,omitempty" doc:"How many a pipeline of a two-way pair has found since it last started in a process."`
 	Error      string         `json:"error,omitempty"`
 	Sources    []SourceStatus `json:"sources"`
+
+	IncompleteTables []account.IncompleteTable `json:"incomplete_tables,omitempty" doc:"The tables that are known to be incomplete: the gravest 100. The pipeline's tables have them all."`
+	IncompleteCount  int                       `json:"incomplete_count,omitempty" doc:"How many there are; -1 if the state database does not answer."`
 }
+
+const (
+	// maxIncomplete keeps the status small, since it is fetched every second and may pass through the state database.
+	maxIncomplete = 100
+	// statusPatience is how long the state database may take to add to the status.
+	statusPatience = 2 * time.Second
+)
 
 // SourceStatus describes one stream.
 type SourceStatus struct {
@@ -72,10 +83,10 @@ func (p *Pipeline) Ready() bool {
 
 // Status describes the pipeline now.
 func (p *Pipeline) Status(ctx context.Context) Status {
-	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	ctx, cancel := context.WithTimeout(ctx, statusPatience)
 	defer cancel()
 	if !p.Held() {
-		return p.Unreached("", nil)
+		return p.Unreached(ctx, "", nil)
 	}
 	status := Status{Name: p.Name, State: Running, Holder: p.lease.Holder}
 	var conflicts int64
@@ -103,13 +114,27 @@ func (p *Pipeline) Status(ctx context.Context) Status {
 		status.LagSeconds = max(status.LagSeconds, source.LagSeconds)
 		status.Sources = append(status.Sources, source)
 	}
+	p.addAccount(ctx, &status)
 	return status
+}
+
+func (p *Pipeline) addAccount(ctx context.Context, status *Status) {
+	tables, err := p.Incomplete(ctx)
+	if err != nil {
+		status.IncompleteCount = -1
+		return
+	}
+	status.IncompleteTables = tables[:min(len(tables), maxIncomplete)]
+	status.IncompleteCount = len(tables)
 }
 
 // Unreached describes a pipeline whose holder does not answer, or that has
 // none. why is nil if one is only yet to take it.
-func (p *Pipeline) Unreached(holder string, why error) Status {
+func (p *Pipeline) Unreached(ctx context.Context, holder string, why error) Status {
+	ctx, cancel := context.WithTimeout(ctx, statusPatience)
+	defer cancel()
 	status := Status{Name: p.Name, State: Starting, Holder: holder}
+	p.addAccount(ctx, &status)
 	if why != nil {
 		status.State, status.Error = Retrying, why.Error()
 	}

@@ -33,6 +33,7 @@ type Stream struct {
 	leaps    leaps
 	skips    skips
 	tallies  tallies
+	tables   tableList
 	// serial is that of the last checkpoint that the target is known to have saved.
 	serial atomic.Int64
 	// retry cuts a pause short.
@@ -45,6 +46,8 @@ type Stream struct {
 	address string
 	// singly counts the transactions that are yet to be applied one at a time.
 	singly int
+	// recalled says that the lag from before the stream started has been read.
+	recalled bool
 	// lamented are the rejects that are not to be stored again.
 	lamented map[string]bool
 }
@@ -55,6 +58,7 @@ func newStream(p *Pipeline, source config.Source, log *slog.Logger) *Stream {
 		name: name, pipeline: p, source: source,
 		store: p.store.Stream(name), log: log.With("stream", name), retry: make(chan struct{}, 1), lamented: map[string]bool{},
 	}
+	s.tables = tableList{pipeline: p, store: s.store}
 	s.progress.start(s.log)
 	return s
 }
@@ -92,7 +96,7 @@ func (s *Stream) run(ctx context.Context) {
 			s.leaps.close(err)
 			<-ctx.Done()
 			return
-		case errors.Is(err, errNarrow) || errors.Is(err, context.Canceled) || s.leaps.sessionEnded():
+		case errors.Is(err, errNarrow) || errors.Is(err, context.Canceled) || s.leaps.sessionEnded() || s.skips.ordered(err):
 			s.progress.ended(nil)
 			continue
 		case !fault.Is(err):

@@ -2,7 +2,6 @@ package pipeline
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"github.com/freedoor/freedoor/internal/fault"
@@ -10,7 +9,7 @@ import (
 
 // Wait returns once the target has all that the sources have committed so far,
 // requests and resyncs included. A stopped stream is tried again at once, and if it stops
-// again that fault is returned.
+// again that fault is returned. So is the failure of a resync or a recovery that nothing has made up for.
 func (p *Pipeline) Wait(ctx context.Context) error {
 	began := time.Now()
 	var sources []string
@@ -23,7 +22,8 @@ func (p *Pipeline) Wait(ctx context.Context) error {
 			return err
 		}
 	}
-	ticket, lastResync := int64(-1), int64(-1)
+	ticket := int64(-1)
+	owed := owedJobs{pipeline: p, awaited: map[int64]string{}}
 	err := poll(ctx, func() (bool, error) {
 		for _, s := range p.streams {
 			if _, err := s.progress.current(began); err != nil {
@@ -38,12 +38,11 @@ func (p *Pipeline) Wait(ctx context.Context) error {
 			}
 			ticket = latest
 		}
-		resyncs, err := p.store.Resyncs(ctx, p.Name)
-		if err == nil && lastResync < 0 {
-			lastResync = slices.Max(append(resyncs, 0))
+		// A request that is served may order a resync, so those are looked at afterwards.
+		if served, _ := p.store.Served(ctx, p.Name, sources, ticket); !served {
+			return false, nil
 		}
-		served, _ := p.store.Served(ctx, p.Name, sources, ticket)
-		return served && err == nil && (len(resyncs) == 0 || resyncs[0] > lastResync), nil
+		return owed.ended(ctx)
 	})
 	for _, s := range p.streams {
 		if err == nil {

@@ -18,6 +18,8 @@ const (
 	watchPeriod = 3 * time.Second
 	// targetPatience is how long the target may take over a simple question.
 	targetPatience = 20 * time.Second
+	// idleLagPeriod is how often a stream that has nothing to do records that it does not lag.
+	idleLagPeriod = 30 * time.Second
 	// partingPatience is how long a session that has ended may take to record how far it came.
 	partingPatience = 300 * time.Millisecond
 )
@@ -31,12 +33,14 @@ func (s *session) watch(ctx context.Context) error {
 			recorded = serial
 		}
 	}
+	lagSerial, lagSavedAt := recorded, time.Now()
 	for {
 		select {
 		case <-time.After(watchPeriod):
 		case <-ctx.Done():
 			last, cancel := context.WithTimeout(context.WithoutCancel(ctx), partingPatience)
 			record(last)
+			s.saveLag(last)
 			cancel()
 			return nil
 		}
@@ -44,6 +48,10 @@ func (s *session) watch(ctx context.Context) error {
 			return err
 		}
 		record(ctx)
+		if serial := s.serial.Load(); serial != lagSerial || time.Since(lagSavedAt) >= idleLagPeriod {
+			s.saveLag(ctx)
+			lagSerial, lagSavedAt = serial, time.Now()
+		}
 	}
 }
 

@@ -57,7 +57,7 @@ func (w *work) leap(ctx context.Context, j *job.Job) error {
 		if err != nil {
 			return err
 		}
-		to, err := stream.Leap(ctx)
+		to, err := stream.Leap(ctx, j.ID)
 		if err != nil {
 			return err
 		}

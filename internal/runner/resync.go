@@ -19,7 +19,7 @@ func (w *work) resyncTables(ctx context.Context, resync job.Resync) (tables []jo
 			return nil, err
 		}
 		for _, m := range door.Tables() {
-			if resync.Into != "" && resync.Into != m.Into.String() || resync.Shard != "" && resync.Shard != m.Shard {
+			if !resync.Covers(m.Into.String(), m.Shard) {
 				continue
 			}
 			// A table that the source refuses may have just been dropped, which the comparing finds out.

@@ -93,9 +93,9 @@ type jobRow struct {
 }
 
 // selectJobs returns jobs without their tables.
-func (s *Store) selectJobs(ctx context.Context, condition string, args ...any) ([]job.Job, error) {
+func selectJobs(ctx context.Context, db *sqlx.DB, condition string, args ...any) ([]job.Job, error) {
 	var rows []jobRow
-	err := s.db.Unsafe().SelectContext(ctx, &rows, "SELECT * FROM retl.retl_job WHERE "+condition, args...)
+	err := db.Unsafe().SelectContext(ctx, &rows, "SELECT * FROM retl.retl_job WHERE "+condition, args...)
 	jobs := make([]job.Job, len(rows))
 	for i, r := range rows {
 		jobs[i] = job.Job{
@@ -108,19 +108,19 @@ func (s *Store) selectJobs(ctx context.Context, condition string, args ...any) (
 
 // ActiveJobs returns the queued and running jobs, oldest first, without their tables.
 func (s *Store) ActiveJobs(ctx context.Context) ([]job.Job, error) {
-	return s.selectJobs(ctx, "state IN (?, ?) ORDER BY id", job.Queued, job.Running)
+	return selectJobs(ctx, s.db, "state IN (?, ?) ORDER BY id", job.Queued, job.Running)
 }
 
 // Job returns one job.
 func (s *Store) Job(ctx context.Context, id int64) (job.Job, error) {
-	jobs, err := s.selectJobs(ctx, "id = ?", id)
+	jobs, err := selectJobs(ctx, s.db, "id = ?", id)
 	if err != nil {
 		return job.Job{}, err
 	}
 	if len(jobs) == 0 {
 		return job.Job{}, job.Refuse(job.ErrNotFound, "there is no job %d; /v1/jobs lists them", id)
 	}
-	err = s.loadTables(ctx, &jobs[0])
+	err = loadTables(ctx, s.db, &jobs[0])
 	return jobs[0], err
 }
 
@@ -135,10 +135,10 @@ type JobFilter struct {
 
 // Jobs lists jobs, newest first.
 func (s *Store) Jobs(ctx context.Context, f JobFilter) ([]job.Job, error) {
-	jobs, err := s.selectJobs(ctx, "(? = 0 OR id < ?) AND (? = '' OR pipeline = ?) AND (? = '' OR state = ?) ORDER BY id DESC LIMIT ?",
+	jobs, err := selectJobs(ctx, s.db, "(? = 0 OR id < ?) AND (? = '' OR pipeline = ?) AND (? = '' OR state = ?) ORDER BY id DESC LIMIT ?",
 		f.Before, f.Before, f.Pipeline, f.Pipeline, f.State, f.State, f.Limit)
 	for i := 0; i < len(jobs) && err == nil; i++ {
-		err = s.loadTables(ctx, &jobs[i])
+		err = loadTables(ctx, s.db, &jobs[i])
 	}
 	return jobs, err
 }
@@ -167,12 +167,15 @@ func (s *Store) MoveJob(ctx context.Context, id int64, from []job.State, to job.
 }
 
 func moveJob(ctx context.Context, db *sqlx.DB, id int64, from []job.State, to job.State, message string) error {
-	return changeJob(ctx, db, id, from, func(tx *sqlx.Tx, _ jobRow) error {
+	return changeJob(ctx, db, id, from, func(tx *sqlx.Tx, row jobRow) error {
 		ends := to == job.Done || to == job.Failed || to == job.Cancelled
 		_, err := tx.ExecContext(ctx, "UPDATE retl.retl_job SET state = ?, error = ?, waiting = '', rows_per_second = 0,"+
 			" started_at = COALESCE(started_at, IF(?, NOW(6), NULL)), finished_at = IF(?, NOW(6), NULL) WHERE id = ?", to, text(message), to == job.Running, ends, id)
 		if err == nil && to == job.Cancelled {
 			_, err = tx.ExecContext(ctx, "DELETE FROM retl.retl_chunk WHERE job_id = ? AND queue_rank = ?", id, retl.JobRank)
+		}
+		if err == nil && ends && row.FinishedAt == nil { // one that has failed is in the account already
+			err = endJob(ctx, tx, row, to)
 		}
 		return err
 	})

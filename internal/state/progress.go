@@ -28,8 +28,17 @@ func addTables(ctx context.Context, tx sqlx.ExecerContext, id int64, tables []jo
 	return in.flush(ctx)
 }
 
-func (s *Store) loadTables(ctx context.Context, j *job.Job) error {
+func loadTables(ctx context.Context, db sqlx.QueryerContext, j *job.Job) error {
+	tables, err := jobTables(ctx, db, "job_id = ?", j.ID)
+	j.Tables = append([]job.Table{}, tables[j.ID]...)
+	j.Sum()
+	return err
+}
+
+// jobTables returns the tables that a condition selects, by their job.
+func jobTables(ctx context.Context, db sqlx.QueryerContext, condition string, args ...any) (map[int64][]job.Table, error) {
 	var rows []struct {
+		Job       int64                 `db:"job_id"`
 		Source    string                `db:"source"`
 		Schema    string                `db:"table_schema"`
 		Name      string                `db:"table_name"`
@@ -42,17 +51,18 @@ func (s *Store) loadTables(ctx context.Context, j *job.Job) error {
 		RowsTotal int64                 `db:"rows_total"`
 		RowsDone  int64                 `db:"rows_done"`
 	}
-	err := s.db.Unsafe().SelectContext(ctx, &rows, "SELECT * FROM retl.retl_job_table WHERE job_id = ? ORDER BY source, table_schema, table_name", j.ID)
-	j.Tables = make([]job.Table, len(rows))
-	for i, r := range rows {
+	err := sqlx.SelectContext(ctx, db, &rows,
+		"SELECT job_id, source, table_schema, table_name, target, state, method, note, walk, findings, rows_total, rows_done"+
+			" FROM retl.retl_job_table WHERE "+condition+" ORDER BY job_id, source, table_schema, table_name", args...)
+	tables := map[int64][]job.Table{}
+	for _, r := range rows {
 		name := change.TableName{Schema: r.Schema, Name: r.Name}
-		j.Tables[i] = job.Table{
+		tables[r.Job] = append(tables[r.Job], job.Table{
 			Source: r.Source, Name: name, Table: name.String(), Into: r.Target, State: r.State, Method: r.Method, Note: r.Note,
 			Walk: r.Walk.value, Findings: r.Findings.value, RowsTotal: r.RowsTotal, RowsDone: r.RowsDone,
-		}
+		})
 	}
-	j.Sum()
-	return err
+	return tables, err
 }
 
 // RowsDone sums a job's progress.

@@ -30,14 +30,29 @@ type Reject struct {
 	Time     time.Time `db:"created_at" json:"time"`
 }
 
-// addRejects records each reject once, however often a restart replays its request.
+// addRejects records rejects, and enters the tables that they leave incomplete.
 func (s *Stream) addRejects(ctx context.Context, tx sqlx.ExecerContext, rejects []retl.Reject) error {
+	now := time.Now().UTC().Truncate(time.Microsecond)
+	entries := entriesOf(rejects)
+	if len(entries) == 0 {
+		return s.insertRejects(ctx, tx, rejects, now)
+	}
+	if _, err := tx.ExecContext(ctx, "SELECT COALESCE(MAX(id), 0) INTO @last_reject FROM retl.retl_reject"); err != nil {
+		return err
+	}
+	if err := s.insertRejects(ctx, tx, rejects, now); err != nil {
+		return err
+	}
+	return s.enterRejects(ctx, tx, entries, now)
+}
+
+// insertRejects stores each reject once, however often a restart replays its request.
+func (s *Stream) insertRejects(ctx context.Context, tx sqlx.ExecerContext, rejects []retl.Reject, now time.Time) error {
 	in := inserter{
 		to:   tx,
 		head: "INSERT INTO retl.retl_reject (fingerprint, pipeline, source, job_id, buffer_id, full_name, type, pk_data, stored_key, key_shape, reason, message, created_at)",
 		tail: "ON DUPLICATE KEY UPDATE created_at = VALUES(created_at)",
 	}
-	now := time.Now().UTC()
 	for _, r := range rejects {
 		identity := fmt.Appendf(nil, "%q %#v", s.Stream, r)
 		fingerprint := sha256.Sum256(identity)

@@ -26,12 +26,15 @@ func (s *Stream) Resync(ctx context.Context, resync job.Resync, maxDeletes int64
 		}
 	}()
 	return mysqlconn.InTx(ctx, s.db, func(tx *sqlx.Tx) error {
-		var waiting int
-		err := tx.GetContext(ctx, &waiting, "SELECT COUNT(*)"+activeJobs+" AND started_at IS NULL AND fingerprint = ?", s.Pipeline, order.fingerprint())
-		if err == nil && waiting == 0 {
-			_, err = addJob(ctx, tx, order, s.Pipeline)
+		var id int64
+		err := tx.GetContext(ctx, &id, "SELECT COALESCE(MAX(id), 0)"+activeJobs+" AND started_at IS NULL AND fingerprint = ?", s.Pipeline, order.fingerprint())
+		if err == nil && id == 0 {
+			id, err = addJob(ctx, tx, order, s.Pipeline)
 		}
-		return err
+		if err != nil {
+			return err
+		}
+		return s.oweResync(ctx, tx, id, order.Request)
 	})
 }
 
@@ -56,12 +59,24 @@ func (s *Stream) Backfilling(ctx context.Context) (active bool, err error) {
 	return active, err
 }
 
-// Resyncs returns a pipeline's active resyncs that wait for no backfill, oldest first.
-func (s *Store) Resyncs(ctx context.Context, pipeline string) (ids []int64, err error) {
+// OwedJob is a resync or a recovery. Two that ask for the same have one Request.
+type OwedJob struct {
+	ID      int64
+	State   job.State
+	Request string
+}
+
+// OwedJobs returns a pipeline's recoveries and resyncs that have not ended, without the
+// resyncs that wait for a backfill. It also returns those of the given jobs that have failed.
+func (s *Store) OwedJobs(ctx context.Context, pipeline string, ifFailed []int64) (jobs []OwedJob, err error) {
 	backfilling, err := s.Stream(change.Stream{Pipeline: pipeline}).Backfilling(ctx)
-	if err == nil {
-		err = s.db.SelectContext(ctx, &ids, "SELECT id"+activeJobs+" AND JSON_EXTRACT(request, '$.resync') IS NOT NULL"+
-			" AND (NOT ? OR JSON_EXTRACT(request, '$.resync.after_backfills') IS NULL) ORDER BY id", pipeline, backfilling)
+	if err != nil {
+		return nil, err
 	}
-	return ids, err
+	err = s.db.SelectContext(ctx, &jobs, "SELECT id, state, HEX(fingerprint) AS request FROM retl.retl_job"+
+		" WHERE (state IN (?, ?, ?) OR state = ? AND id IN "+idList(append(ifFailed, 0))+") AND pipeline = ?"+
+		" AND (JSON_EXTRACT(request, '$.resync') IS NOT NULL OR JSON_EXTRACT(spans, '$.gaps') IS NOT NULL)"+
+		" AND (NOT ? OR JSON_EXTRACT(request, '$.resync.after_backfills') IS NULL) ORDER BY id",
+		job.Queued, job.Running, job.Paused, job.Failed, pipeline, backfilling)
+	return jobs, err
 }

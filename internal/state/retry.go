@@ -49,6 +49,9 @@ func (s *Store) Requeue(ctx context.Context, chunks map[change.Stream][]retl.Chu
 				return err
 			}
 		}
+		if err := countRetried(ctx, tx, rejects); err != nil {
+			return err
+		}
 		_, err := tx.ExecContext(ctx, deleteByID("retl.retl_reject", rejects))
 		return err
 	})

@@ -18,6 +18,8 @@ type Run struct {
 	Job     int64     `db:"job_id"  json:"job" doc:"The job that it made or, if it was skipped, the one that had not ended."`
 	Skipped bool      `db:"skipped" json:"skipped"`
 	State   job.State `db:"state"   json:"state" doc:"Of that job."`
+	// DifferencesLeft tells a job that is done from one that has left the sides equal.
+	DifferencesLeft int64 `db:"differences_left" json:"differences_left,omitempty" doc:"Rows that the job found to differ, and has not repaired."`
 }
 
 // Due returns when a schedule is next to fire. For one that is new that is
@@ -70,10 +72,16 @@ func (s *Store) Fire(ctx context.Context, f Firing) (run Run, err error) {
 	return run, err
 }
 
+// differencesLeft is job.Findings' Remaining, over the tables of the job j.
+const differencesLeft = "SELECT CAST(COALESCE(SUM(JSON_EXTRACT(findings, '$.differences.missing') + JSON_EXTRACT(findings, '$.differences.extra')" +
+	" + JSON_EXTRACT(findings, '$.differences.changed') - JSON_EXTRACT(findings, '$.repaired')), 0) AS SIGNED)" +
+	" FROM retl.retl_job_table t WHERE t.job_id = j.id"
+
 // Runs returns a schedule's latest runs, newest first.
 func (s *Store) Runs(ctx context.Context, name string, limit int) ([]Run, error) {
 	runs := []Run{}
-	err := s.db.SelectContext(ctx, &runs, "SELECT fired_at, cause, job_id, skipped, state FROM retl.retl_schedule_run r JOIN retl.retl_job j ON j.id = job_id"+
-		" WHERE name = ? ORDER BY r.id DESC LIMIT ?", name, limit)
+	err := s.db.SelectContext(ctx, &runs, "SELECT fired_at, cause, job_id, skipped, state, ("+differencesLeft+") AS differences_left"+
+		" FROM (SELECT * FROM retl.retl_schedule_run WHERE name = ? ORDER BY id DESC LIMIT ?) r JOIN retl.retl_job j ON j.id = job_id"+
+		" ORDER BY r.id DESC", name, limit)
 	return runs, err
 }

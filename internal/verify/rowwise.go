@@ -32,7 +32,7 @@ func (v *Verifier) walkRows(ctx context.Context, u *unit, s *shard) error {
 	if v.Where != "" {
 		s.progress.Note = "extra rows are looked for only without where"
 	} else if !u.whole() {
-		s.progress.Note = fmt.Sprintf(partialNote, s.Into)
+		s.progress.Note = job.NotePartial(s.Into.String())
 	}
 	for reported := map[change.Key]bool{}; !walk.Ended; {
 		if s.redefined() {

@@ -161,13 +161,11 @@ func (v *Verifier) mends(found []finding) []state.Mend {
 	return mends
 }
 
-const partialNote = "extra rows of %s are looked for only when all its shards are verified together"
-
 // blindSpot tells of rows in a unit's target table that are nobody's to compare.
 func (c *catalog) blindSpot(ctx context.Context, u *unit) (string, error) {
 	lead, all := u.lead(), c.byTarget[u.lead().Into]
 	if !u.whole() {
-		return fmt.Sprintf(partialNote, lead.Into), nil
+		return job.NotePartial(lead.Into.String()), nil
 	}
 	if lead.ShardColumn == "" || lead != all[0] {
 		return "", nil
