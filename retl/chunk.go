@@ -60,6 +60,8 @@ type Chunk struct {
 	Rows int `json:"rows,omitempty"`
 	// By are the columns whose values the Entries of a Refresh hold. Shape is theirs.
 	By []string `json:"by,omitempty"`
+	// Sealed says that those values are encrypted.
+	Sealed bool `json:"sealed,omitempty"`
 	// Null has a Refresh find the rows with a NULL in its one column, and needs no Entries.
 	Null bool `json:"null,omitempty"`
 	// Absorbed are the IDs of the chunks that are served and finished with this one.

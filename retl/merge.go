@@ -67,7 +67,7 @@ func (c *Chunk) weight() (keys, bytes int) {
 
 func (c *Chunk) isLike(other *Chunk) bool {
 	return c.lane() == other.lane() && c.Shape == other.Shape && c.Where == other.Where && c.Null == other.Null &&
-		slices.Equal(c.By, other.By) && reflect.DeepEqual(c.Range, other.Range)
+		slices.Equal(c.By, other.By) && c.Sealed == other.Sealed && reflect.DeepEqual(c.Range, other.Range)
 }
 
 // merger is a chunk that absorbs others.

@@ -25,6 +25,9 @@ func (d *Door) Refresh(ctx context.Context, stale []change.Reference) error {
 		for _, i := range of.Columns {
 			like.By = append(like.By, of.Table.Columns[i].Name)
 		}
+		if d.hidesReference(of.Table.Name, like.By) {
+			like.Sealed, of.Values = true, seal(of.Values)
+		}
 		chunks = append(chunks, ChunksOf(like, of.Referring(), 'U', of.Values)...)
 	}
 	return d.Submit(ctx, chunks, nil)
@@ -68,17 +71,15 @@ func (d *Door) refresh(ctx context.Context, chunk *Chunk) error {
 	for _, name := range chunk.By {
 		of.Columns = append(of.Columns, m.Source.ColumnIndex(name))
 	}
-	if slices.Contains(of.Columns, -1) || of.Referring().KeyShape() != chunk.Shape {
+	values, readable := chunk.referredValues()
+	if !readable || slices.Contains(of.Columns, -1) || of.Referring().KeyShape() != chunk.Shape {
 		return d.Submit(ctx, []Chunk{wholeTable(*chunk, m.Source)}, nil)
 	}
 	if chunk.Null {
 		return d.askWhere(ctx, m.Source, change.QuoteName(chunk.By[0])+" IS NULL", chunk)
 	}
-	for _, e := range chunk.Entries {
-		of.Values = append(of.Values, change.Key(e.Key))
-	}
 	refers := pkresolver.NewIndex(of.Referring(), m.Source)
-	for list := range refers.Lists(of.Values) {
+	for list := range refers.Lists(values) {
 		if err := d.askWhere(ctx, m.Source, refers.In(list...), chunk); err != nil {
 			return err
 		}
