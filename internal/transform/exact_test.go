@@ -40,6 +40,7 @@ func TestAFilterLosesNoDigit(t *testing.T) {
 		"ratio == 0.1":                                 0,
 		"none > 0 or long > 1":                         0,
 		"(none ?? 0.5) < price":                        0,
+		"none == nil and int(doc) > 0":                 Undecided, // which no NULL explains
 		"sum([long, 1]) > 0":                           Undecided,
 		"none > 0 or sum([long, 1]) > 0":               Undecided,
 		"let a = long * long; let b = a * a; b > long": 0,

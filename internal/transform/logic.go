@@ -1,6 +1,8 @@
 package transform
 
 import (
+	"slices"
+
 	"github.com/expr-lang/expr"
 	"github.com/expr-lang/expr/ast"
 	"github.com/expr-lang/expr/vm"
@@ -10,7 +12,9 @@ import (
 // where an operand cannot do without a NULL, at which expr gives up on the whole.
 type logic struct {
 	// program is set for a leaf, and operands otherwise: one for a not, and two for the others.
-	program  *vm.Program
+	program *vm.Program
+	// inputs are the names that a leaf uses.
+	inputs   []string
 	operands []logic
 	// decisive is the operand that settles the result whatever the other is: true for an or.
 	decisive bool
@@ -29,6 +33,9 @@ func logicOf(node ast.Node, options []expr.Option) (l logic, err error) {
 		}
 	}
 	if operands == nil {
+		var found names
+		ast.Walk(&node, &found)
+		l.inputs = found.used
 		l.program, err = compile(node.String(), options...)
 	}
 	l.operands = make([]logic, len(operands))
@@ -38,14 +45,18 @@ func logicOf(node ast.Node, options []expr.Option) (l logic, err error) {
 	return l, err
 }
 
-// evaluate gives a bool, or nil for NULL. It takes a leaf that fails for NULL, unless that would have lost digits.
+// evaluate gives a bool, or nil for NULL. A leaf that fails is NULL only if a NULL among its own inputs may be why.
 func (l logic) evaluate(env map[string]value) (value, error) {
 	if l.program != nil {
 		result, err := expr.Run(l.program, env)
 		if truth, known := result.(bool); known {
 			return truth, nil
 		}
-		if losesDigits(err) {
+		isNull := func(name string) bool {
+			v, isColumn := env[name]
+			return isColumn && v == nil
+		}
+		if losesDigits(err) || !slices.ContainsFunc(l.inputs, isNull) {
 			return nil, err
 		}
 		return nil, nil
