@@ -57,3 +57,16 @@ func TestHistoryAndAuditFollowANewKey(t *testing.T) {
 	}
 	target.expect("SELECT v FROM shop.t ORDER BY valid_from", "0, 1, 2, 3, 4, 5")
 }
+
+func TestThePastKeepsAColumnWhoseNameAnotherTakes(t *testing.T) {
+	source, target := pair(t)
+	source.exec("CREATE DATABASE shop; CREATE TABLE shop.t (id INT PRIMARY KEY, note VARCHAR(9) NOT NULL, draft VARCHAR(9))")
+	s := ruled(t, source, target, "- {match: shop.t, mode: history, also: [{into: shop.archive, skip: delete}]}").start()
+	source.exec(`INSERT INTO shop.t VALUES (1, 'first', 'second'); DELETE FROM shop.t;
+		ALTER TABLE shop.t DROP note, CHANGE draft note VARCHAR(9); ALTER TABLE shop.t DROP note, ADD note INT; INSERT INTO shop.t VALUES (2, 3)`)
+	s.wait()
+	for _, table := range []string{"shop.t", "shop.archive"} {
+		target.expect("SELECT id, note_old1, note_old2, note FROM "+table+" ORDER BY id", "1 first second NULL, 2 NULL NULL 3")
+	}
+	s.verify(0, "shop.t")
+}

@@ -1,6 +1,7 @@
 package mysql
 
 import (
+	"fmt"
 	"reflect"
 	"slices"
 	"strings"
@@ -124,6 +125,8 @@ func (r *reshaper) drop(name string) {
 	i := r.target.ColumnIndex(name)
 	switch {
 	case i < 0 || len(r.others) > 0 && r.New.Source.ColumnIndex(name) >= 0:
+	case r.New.Keeps() && r.New.Source.ColumnIndex(name) >= 0 && !r.inKey(&r.target.Columns[i]) && !r.target.Columns[i].Generated:
+		r.setAside(r.target.Columns[i])
 	case len(r.othersColumns(name)) == 0 && (!r.New.Keeps() || r.New.Source.ColumnIndex(name) >= 0):
 		r.parts, r.renamed[strings.ToLower(name)] = append(r.parts, "DROP COLUMN "+change.QuoteName(name)), ""
 	case !r.target.Columns[i].Nullable && !r.target.Columns[i].Generated && (!slices.Contains(r.target.Key, i) || len(r.others) == 0):
@@ -131,6 +134,18 @@ func (r *reshaper) drop(name string) {
 		loose.Nullable = true
 		r.parts = append(r.parts, "MODIFY COLUMN "+columnSQL(loose))
 	}
+}
+
+// setAside keeps the old rows' values of a column whose name another has taken, as note_old1 does those of note.
+func (r *reshaper) setAside(c change.Column) {
+	const longestStem = 56
+	name := c.Name
+	for n := 1; r.target.ColumnIndex(c.Name) >= 0 || r.New.Source.ColumnIndex(c.Name) >= 0; n++ {
+		c.Name = fmt.Sprintf("%.*s_old%d", longestStem, name, n)
+	}
+	c.Nullable = true
+	r.parts = append(r.parts, "CHANGE COLUMN "+change.QuoteName(name)+" "+columnSQL(c))
+	r.renamed[strings.ToLower(name)] = c.Name
 }
 
 func (r *reshaper) addColumn(i int, clause *ddl.Clause, origins []*change.Column) {
