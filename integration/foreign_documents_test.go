@@ -34,7 +34,8 @@ func TestRedisKeysOfAnApplicationOutliveARepair(t *testing.T) {
 	}
 }
 
-// tightLippedSearch stands for a search service that shows no settings. It has the document 7, in the second of its shards.
+// tightLippedSearch stands for a search service that shows no settings. It has the document 7, in the second of
+// its shards, and its index is also called alias.
 func tightLippedSearch(t *testing.T, shards int) string {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
@@ -42,7 +43,7 @@ func tightLippedSearch(t *testing.T, shards int) string {
 		switch r.URL.Path {
 		case "/":
 			answer = `{"version": {"number": "8.11.0"}}`
-		case "/shop.t":
+		case "/shop.t", "/alias":
 			answer = `{"shop.t": {"mappings": {}, "settings": {"index": {}}}}`
 		case "/shop.t/_search":
 			hits := ""
@@ -74,4 +75,12 @@ func TestExtraDocumentsAreFoundInAnIndexThatShowsNoSettings(t *testing.T) {
 
 	s = publishing(t, source, tightLippedSearch(t, 0), "tables: [shop.t]").start()
 	s.refused([]string{"verify", "shop.t"}, "how many shards", "number_of_shards")
+}
+
+func TestTwoNamesOfOneIndexAreRefused(t *testing.T) {
+	source := sharedServer(t, "source")
+	source.exec(plainTable + "CREATE TABLE shop.u LIKE shop.t")
+	s := publishing(t, source, tightLippedSearch(t, 1), "tables: [shop.t, {match: shop.u, index: alias}]").start()
+	source.exec("INSERT INTO shop.u VALUES (7, 7)")
+	s.stopsWith("shop.u", "are both the index shop.t")
 }

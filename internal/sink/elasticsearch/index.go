@@ -64,6 +64,8 @@ func (x *index) path(rest string) string { return "/" + url.PathEscape(x.name) +
 
 // description is what the server tells of an index.
 type description struct {
+	// name is the index's own, where it was asked for by an alias.
+	name     string
 	Mappings mappings
 	Settings struct {
 		Index struct {
@@ -86,8 +88,9 @@ func (x *index) describe(ctx context.Context) (*description, error) {
 	if err := a.decode("looking at "+x.Name(), &indexes); err != nil {
 		return nil, err
 	}
-	for _, only := range indexes {
-		if len(indexes) == 1 {
+	for name, only := range indexes {
+		if len(indexes) == 1 && only != nil {
+			only.name = name
 			return only, nil
 		}
 	}
@@ -104,6 +107,10 @@ func (x *index) Prepare(ctx context.Context) error {
 	}
 	if found == nil {
 		return cmp.Or(err, errors.New(x.Name()+" was deleted as soon as it was created"))
+	}
+	if other, _ := x.reachedAs.LoadOrStore(found.name, x.name); other != x.name {
+		return fault.New("keep their tables apart, or merge them by giving both the same into and index",
+			"%s and %s are both the index %s, where each table would take the other's documents for extra", other, x.name, found.name)
 	}
 	if err := x.addFields(ctx, found.Mappings); err != nil {
 		return err

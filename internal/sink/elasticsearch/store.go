@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/freedoor/freedoor/internal/config"
 	"github.com/freedoor/freedoor/internal/fault"
@@ -18,10 +19,14 @@ import (
 type store struct {
 	*client
 	log *slog.Logger
+	// reachedAs has, for each index by its own name, the name or alias under which a rule first came to it.
+	reachedAs *sync.Map
 }
 
 // New returns a store that has yet to connect.
-func New(t config.Target, log *slog.Logger) document.Store { return store{newClient(t), log} }
+func New(t config.Target, log *slog.Logger) document.Store {
+	return store{newClient(t), log, new(sync.Map)}
+}
 
 func (s store) Check(ctx context.Context) error {
 	var about struct {
