@@ -63,7 +63,7 @@ func conform(t *testing.T, c conformant) {
 	const rows = 3000
 	source := sharedServer(t, "source")
 	source.exec(conformingTables+"INSERT INTO shop.calm SELECT n, 0, CONCAT('né \"', n) FROM %s; INSERT INTO shop.rough SELECT * FROM shop.calm", series(rows))
-	s := publishing(t, source, c.target, "tables: [shop.*]").start()
+	s := publishing(t, source, c.target, "tables: [shop.*], allow: [triggers]").start()
 
 	calm := startVersions(t, source, "calm", rows)
 	calm.advance(t, 50)

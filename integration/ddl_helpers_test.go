@@ -12,7 +12,7 @@ import (
 const (
 	readerGrants = "GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO sync; GRANT SELECT ON `shop%`.* TO sync;"
 	retlGrants   = "GRANT CREATE, SELECT, INSERT, UPDATE, DELETE ON retl.* TO sync;"
-	copyGrant    = "GRANT CREATE, ALTER, DROP, INDEX, REFERENCES, SELECT, INSERT, UPDATE, DELETE ON %s.* TO sync;"
+	copyGrant    = "GRANT CREATE, ALTER, DROP, INDEX, REFERENCES, TRIGGER, SELECT, INSERT, UPDATE, DELETE ON %s.* TO sync;"
 )
 
 func leastSource(t *testing.T, source *server) string {

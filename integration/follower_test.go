@@ -26,7 +26,7 @@ func bothWays(t *testing.T, test func(t *testing.T, source, target *server, byGT
 
 func TestReconnectsAndResumes(t *testing.T) {
 	bothWays(t, func(t *testing.T, source, target *server, byGTID bool) {
-		s := follow(t, source, target, "shop.*")
+		s := follow(t, source, target, "shop.*", "--allow", "triggers")
 		target.exec("CREATE TABLE shop.writes (id INT); CREATE TRIGGER shop.w BEFORE INSERT ON shop.t FOR EACH ROW INSERT INTO shop.writes VALUES (NEW.id)")
 		source.exec("INSERT INTO shop.t VALUES (1, 1); FLUSH BINARY LOGS; INSERT INTO shop.t VALUES (2, 1)")
 		s.wait()

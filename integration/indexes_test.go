@@ -17,7 +17,7 @@ func TestIndexesAreBuiltAfterAFirstBackfill(t *testing.T) {
 	for _, table := range []string{"killed", "cancelled", "altered", "own"} {
 		source.exec("CREATE TABLE shop.%s %s; INSERT INTO shop.%[1]s SELECT n, n, n, NULL, n FROM %[3]s; ANALYZE TABLE shop.%[1]s", table, columns, series(25000))
 	}
-	s := follow(t, source, target, "shop.*")
+	s := follow(t, source, target, "shop.*", "--allow", "triggers")
 	indexes := func(table string) string {
 		return target.text("SELECT index_name FROM information_schema.statistics%sAND seq_in_index = 1 ORDER BY LOWER(index_name)", aboutTable("shop."+table))
 	}

@@ -67,7 +67,7 @@ func (s *service) waitsFor(id int, reason string) {
 func filledPair(t *testing.T, rows int) (source, target *server, s *service) {
 	source, target = pair(t)
 	source.exec(plainTable+"INSERT INTO shop.t SELECT n, n FROM %s; ANALYZE TABLE shop.t", series(rows))
-	return source, target, follow(t, source, target, "shop.*")
+	return source, target, follow(t, source, target, "shop.*", "--allow", "triggers")
 }
 
 func TestAJobIsPausedResumedRepacedAndSurvivesAKill(t *testing.T) {

@@ -58,6 +58,7 @@ func TestTheSchemaCommandIsAllADBANeedsToCreate(t *testing.T) {
 		server.exec(plainTable + schema + schema + "GRANT SELECT, INSERT, UPDATE, DELETE ON *.* TO sync")
 	}
 	source.exec("GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO sync")
+	target.exec("GRANT TRIGGER ON shop.* TO sync")
 	s.start()
 	source.exec("INSERT INTO shop.t VALUES (1, 1)")
 	s.wait()

@@ -66,7 +66,7 @@ func TestKillsWhileTheRowsBeingLookedUpChange(t *testing.T) {
 	source, target := pair(t)
 	source.exec(churnTable+"INSERT INTO shop.t SELECT n - 1, 'kit', 0, REPEAT('x', 200) FROM %s", series(rows))
 	target.exec(churnTable + versionLog)
-	s := follow(t, source, target, "shop.t")
+	s := follow(t, source, target, "shop.t", "--allow", "triggers")
 
 	writers := churn(t, source, hot)
 	source.exec(askSQL("shop.t", "I", "CONCAT('Kit', CHAR(1), n - 1)", series(rows)))

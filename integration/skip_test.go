@@ -165,7 +165,7 @@ func TestSkipADeleteThatWasLookedUp(t *testing.T) {
 	source, target := pair(t)
 	source.exec(plainTable)
 	target.exec(plainTable + "INSERT INTO shop.t VALUES (1, 1); CREATE TRIGGER shop.keeps BEFORE DELETE ON shop.t FOR EACH ROW SIGNAL SQLSTATE '45000'")
-	s := followLeast(t, source, target, "shop.*")
+	s := followLeast(t, source, target, "shop.*", "--allow", "triggers")
 	s.refused([]string{"verify", "shop.t", "--repair"}, "refuses the row")
 	source.ask("shop.t", "D", "1")
 	s.stopsWith("table shop.t, key (id=1)")

@@ -139,7 +139,7 @@ func TestATwoWayPairInFieldModeKeepsBothSidesColumns(t *testing.T) {
 }
 
 func TestNothingEchoesInATwoWayPair(t *testing.T) {
-	p := newTwoWay(t, "CREATE TABLE shop.t (id INT PRIMARY KEY, v INT); INSERT INTO shop.t SELECT n, 0 FROM "+series(2000), "ddl: apply")
+	p := newTwoWay(t, "CREATE TABLE shop.t (id INT PRIMARY KEY, v INT); INSERT INTO shop.t SELECT n, 0 FROM "+series(2000), "allow: [triggers]")
 	p.home.exec(`CREATE DATABASE spy; CREATE TABLE spy.writes (id INT); CREATE TRIGGER shop.i BEFORE INSERT ON shop.t FOR EACH ROW INSERT INTO spy.writes VALUES (NEW.id);
 		CREATE TRIGGER shop.u BEFORE UPDATE ON shop.t FOR EACH ROW INSERT INTO spy.writes VALUES (NEW.id);
 		CREATE TRIGGER shop.d BEFORE DELETE ON shop.t FOR EACH ROW INSERT INTO spy.writes VALUES (OLD.id)`)

@@ -66,6 +66,10 @@ func (t tables) check(ctx context.Context, matched []bool) {
 		}
 	}
 	local := t.target != nil && t.source.variables.Same(t.target.variables)
+	if t.target != nil && t.target.variables.FoldsCase() {
+		t.feeds.FoldCase()
+		t.failed(sink.CheckCases(mappings))
+	}
 	fed := slices.DeleteFunc(slices.Clone(mappings), func(m sink.Mapping) bool { return t.failed(t.feed(m, local)) })
 	if outputs := t.outputs(ctx, fed); t.target != nil {
 		t.checkTargets(ctx, outputs)
@@ -149,6 +153,7 @@ func (t tables) checkTargets(ctx context.Context, mappings []sink.Mapping) {
 	for _, entry := range entries {
 		engines[entry.Name] = entry.Engine
 	}
+	t.checkTriggers(ctx, mappings, existing)
 	seen := map[change.TableName]bool{}
 	for _, m := range mappings {
 		target := existing[m.Into]
@@ -198,19 +203,17 @@ func (t tables) checkCreation(ctx context.Context, m sink.Mapping) {
 	}
 }
 
-// checkPrecision finds columns that the target rounds, and keys that it may take
-// for the same, both of which it does without an error.
+// checkPrecision names the columns at which a row may come to stop the pipeline.
 func (t tables) checkPrecision(m sink.Mapping, target *change.Table) {
-	for _, from := range m.Source.KeyColumns() {
-		if to := target.Columns[target.ColumnIndex(from.Name)]; from.Kind() == change.Text && to.Kind() == change.Text && to.Collation != from.Collation {
-			t.add(Warning, "give the target's column the source's collation, unless no two keys differ only in accents or trailing spaces",
-				"key column %s of %s has the collation %s, not %s; keys that it takes for the same overwrite each other", to.Name, m.Into, to.Collation, from.Collation)
-		}
+	if from, loose := mysql.LooseKeyColumn(m, target); loose {
+		t.add(Warning, "give the target's column the source's collation",
+			"key column %s of %s has another collation than the source's, so two keys that it takes for the same stop the pipeline", from.Name, m.Into)
 	}
 	for _, from := range m.Source.Columns {
 		to := target.Columns[target.ColumnIndex(from.Name)]
-		if mysql.Rounds(from, to) {
-			t.add(Warning, "give the target's column the source's type", "column %s of %s is less exact than that of %s, so values are rounded", to.Name, m.Into, m.Source.Name)
+		if mysql.Rounds(from, to) && !m.Allow.Has(route.AllowRounding) {
+			t.add(Warning, "give the target's column the source's type, or set allow: [rounding] (--allow rounding)",
+				"column %s of %s is less exact than that of %s, so a value that would be rounded stops the pipeline", to.Name, m.Into, m.Source.Name)
 		}
 	}
 }

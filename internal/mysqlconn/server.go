@@ -94,6 +94,11 @@ func (s Server) Same(other Server) bool {
 		s["hostname"] == other["hostname"] && s["port"] == other["port"] && s["datadir"] == other["datadir"]
 }
 
+// FoldsCase reports whether two table names that differ only in case name one table.
+func (s Server) FoldsCase() bool {
+	return s["lower_case_table_names"] == "1" || s["lower_case_table_names"] == "2"
+}
+
 // Stores returns a table's name as the server would store it.
 func (s Server) Stores(name change.TableName) change.TableName {
 	if s["lower_case_table_names"] == "1" {

@@ -54,6 +54,10 @@ func (s *session) claim(ctx context.Context) (target *mysql.Sink, saved *change.
 		s.sink, s.alterer = documents, documents
 	default:
 		s.targetServer = keeper
+		target.Resync = s.resyncChanged
+		if keeper.FoldsCase() {
+			s.pipeline.feeds.FoldCase()
+		}
 	}
 	if err := s.sink.Claim(ctx); err != nil {
 		return nil, nil, err

@@ -13,6 +13,9 @@ import (
 // of two that meet in one target table, at least the later sees the other.
 func (s *session) checkFeeds(ctx context.Context, mappings []sink.Mapping) error {
 	feeds := targets.Feeds(s.pipeline.To)
+	if s.targetServer.FoldsCase() {
+		feeds.FoldCase()
+	}
 	for _, other := range s.pipeline.set.All() {
 		if other.Held() || other.To.TakesMessages() || other.Name == s.name.Pipeline || other.To.Space() != s.pipeline.To.Space() {
 			continue

@@ -50,6 +50,9 @@ func (s *session) define(ctx context.Context, tables []*change.Table, echoed boo
 	if err := s.checkFeeds(ctx, mappings); err != nil {
 		return err
 	}
+	if err := s.checkCases(mappings, nil); err != nil {
+		return err
+	}
 	if err := s.sink.Prepare(ctx, mappings); err != nil {
 		return err
 	}

@@ -30,11 +30,9 @@ type feed struct {
 // Add refuses a mapping under which rows would be lost, or copied without end.
 // local says that the source is the target's own server.
 func (f *Feeds) Add(stream change.Stream, router *route.Router, m Mapping, local bool) error {
-	for _, c := range m.Copies() {
-		for _, to := range c.Shards() {
-			if err := f.add(stream, router, Mapping{Source: m.Source, Route: to, Shard: m.Shard}, local); err != nil {
-				return err
-			}
+	for _, to := range m.Targets() {
+		if err := f.add(stream, router, to, local); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -116,4 +114,14 @@ func clash(other feed, stream change.Stream, m Mapping) error {
 
 func (m Mapping) refuse(cure, format string, args ...any) error {
 	return fault.New(cure, format, args...).In(m.Source.Name)
+}
+
+// Targets returns a mapping for each table that the source's goes into, with the source's own definition.
+func (m Mapping) Targets() (all []Mapping) {
+	for _, c := range m.Copies() {
+		for _, to := range c.Shards() {
+			all = append(all, Mapping{Source: m.Source, Route: to, Shard: m.Shard})
+		}
+	}
+	return all
 }

@@ -33,7 +33,7 @@ func Select(stored, as *change.Column) string {
 	case change.Float:
 		return name + "*1e0"
 	case change.Int:
-		if stored.Kind() == change.Decimal {
+		if stored.Kind() == change.Decimal || stored.Kind() == change.Float {
 			return cast("DECIMAL(65,0)")
 		}
 	case change.Decimal:

@@ -56,8 +56,14 @@ func Check(m sink.Mapping, target *change.Table) error {
 		if Rounds(from, to) {
 			return refuse(alter+" MODIFY "+columnSQL(from), "%s would round its key `%s`, so rows would overwrite each other", m.Into, from.Name)
 		}
+		if m.Allow.Has(route.AllowKeyCollation) {
+			continue
+		}
 		if ignoresCase(to) && !ignoresCase(from) && (from.Kind() == change.Text || from.Kind() == change.Binary) {
-			return refuse(alter+" MODIFY "+columnSQL(from), "its key `%s` tells a from A, and that of %s does not, so rows would overwrite each other", from.Name, m.Into)
+			return refuse(cureLooseKey(m, from), "its key `%s` tells a from A, and that of %s does not, so rows would overwrite each other", from.Name, m.Into)
+		}
+		if m.Mode != route.Mirror && collatesLoosely(from, to) { // a mirror refuses only the rows that meet
+			return refuse(cureLooseKey(m, from), "its key `%s` has another collation in %s, whose %s could mix two rows up", from.Name, m.Into, m.Mode)
 		}
 	}
 	return nil

@@ -9,13 +9,10 @@ import (
 
 	gomysql "github.com/go-mysql-org/go-mysql/mysql"
 	driver "github.com/go-sql-driver/mysql"
-	"github.com/jmoiron/sqlx"
 
 	"github.com/freedoor/freedoor/internal/change"
-	"github.com/freedoor/freedoor/internal/lookup"
 	"github.com/freedoor/freedoor/internal/mysqlconn"
 	"github.com/freedoor/freedoor/internal/route"
-	"github.com/freedoor/freedoor/internal/sqlvalue"
 )
 
 // writer queues or runs the statements for some changes.
@@ -73,14 +70,29 @@ func (t *tx) refuse(changes []change.Change, refusal error) error {
 
 // try leaves no trace of changes that the target refuses.
 func (t *tx) try(ctx context.Context, changes []change.Change, by writer) (refusal, err error) {
+	return t.attempt(ctx, func() error {
+		changes, err := t.respell(ctx, changes)
+		if err != nil || len(changes) == 0 {
+			return err
+		}
+		return by(ctx, changes)
+	})
+}
+
+// attempt undoes what write has queued or run, if the target refuses any of it.
+func (t *tx) attempt(ctx context.Context, write func() error) (refusal, err error) {
 	asks, conflicts := slices.Clone(t.asks), t.conflicts
 	if err := t.savepoint(ctx); err != nil {
 		return nil, err
 	}
-	if err = by(ctx, changes); err == nil {
+	if err = write(); err == nil {
 		err = t.send(ctx)
 	}
-	if !mysqlconn.Refused(err) && !tooLarge(err) {
+	_, misfits := errors.AsType[misfit](err)
+	switch {
+	case gone(err) && !t.Channel.On(): // that is no row's fault, and the next session makes the table anew
+		return nil, errors.New("the target lacks a table: " + err.Error())
+	case !misfits && !mysqlconn.Refused(err) && !tooLarge(err):
 		return nil, err
 	}
 	t.asks, t.conflicts = asks, conflicts
@@ -108,94 +120,17 @@ func (p *plan) refused(c change.Change, refusal error) error {
 		row = c.Before
 	}
 	cure := "change " + p.Into.String() + " so that it takes this row"
+	own, misfits := errors.AsType[misfit](refusal)
 	switch {
+	case misfits:
+		cure = own.cure
 	case conflicts(refusal):
 		refusal = errors.New("another row holds one of its unique values")
-		cure = "drop the unique key of " + p.Into.String() + " that the source does not have, or delete the other row"
+		cure = "drop the unique key of " + p.Into.String() + " that the source does not have, or give its columns the source's collations, or delete the other row"
 	case tooLarge(refusal):
 		refusal, cure = fmt.Errorf("its %d bytes do not fit a statement", row.Size()), curePacket
 	case mysqlconn.Denied(refusal):
 		cure = "grant SELECT, INSERT, UPDATE and DELETE on " + p.Into.String()
 	}
 	return p.fault(p.Source.KeyOf(row), fmt.Errorf("the target refuses the row: %w", refusal), cure)
-}
-
-// evict deletes the rows that hold one of a change's unique values. The source
-// has just shown that they no longer do, so they are stale, and are asked for
-// again together with the changed row. If that look-up finds the two in each
-// other's way, both really hold the value, and nothing is deleted.
-func (t *tx) evict(ctx context.Context, p *plan, c change.Change, loading []change.Change) error {
-	key := p.Source.KeyOf(c.After)
-	conditions, err := uniqueConditions(ctx, t.conn, p, c.After)
-	if err != nil {
-		return err
-	}
-	for _, condition := range conditions {
-		condition += " AND NOT " + p.reader.In(key)
-		if c.Before != nil {
-			condition += " AND NOT " + p.reader.In(p.Source.KeyOf(c.Before))
-		}
-		var blockers []change.Key
-		err := sqlvalue.Scan(ctx, t.conn, "SELECT "+p.reader.KeyList()+" FROM "+p.target.Name.Quoted()+p.matching(condition), func(row change.Row) bool {
-			if blocker := lookup.KeyOf(row); sqlvalue.Fits(string(blocker)) {
-				blockers = append(blockers, blocker)
-			}
-			return true
-		})
-		if err != nil {
-			return err
-		}
-		for _, blocker := range blockers {
-			if t.Channel.On() {
-				if err := t.giveWay(ctx, c, blocker); err != nil {
-					return err
-				}
-				continue
-			}
-			place := func(key change.Key) int {
-				return slices.IndexFunc(loading, func(c change.Change) bool { return p.Source.KeyOf(c.After) == key })
-			}
-			switch at := place(blocker); {
-			case at < 0:
-				t.ask(p, false, key, blocker)
-				t.log.Warn("a stale row gave way to a unique value, and is asked for again",
-					"table", p.Source.Name, "key", sqlvalue.DisplayKey(p.Source, blocker))
-			case at < place(key): // already written, so current
-				return nil
-			}
-			t.sql = append(t.sql, p.deleteSQL(p.reader.In(blocker))+";"...)
-		}
-	}
-	return t.send(ctx)
-}
-
-// uniqueConditions returns, for each of the target's other unique keys, the
-// condition for a row that shares it with the given one.
-func uniqueConditions(ctx context.Context, conn *sqlx.Conn, p *plan, row change.Row) ([]string, error) {
-	var parts []struct {
-		Index  string `db:"i"`
-		Column string `db:"c"`
-		Prefix int    `db:"p"`
-	}
-	err := conn.SelectContext(ctx, &parts, "SELECT index_name AS i, COALESCE(column_name, '') AS c, COALESCE(sub_part, 0) AS p FROM information_schema.statistics"+
-		" WHERE table_schema = ? AND table_name = ? AND non_unique = 0 AND index_name <> 'PRIMARY' ORDER BY index_name", p.target.Name.Schema, p.target.Name.Name)
-	var conditions []string
-	for n, part := range parts {
-		term := "FALSE" // a value that we do not know
-		if i := p.Source.ColumnIndex(part.Column); i >= 0 && row[i].State == change.Present {
-			from := &p.Source.Columns[i]
-			name, value := change.QuoteName(part.Column), string(sqlvalue.NewEncoder(from, p.reader.Stored(from)).Append(nil, row[i]))
-			if term = name + "=" + value; part.Prefix > 0 {
-				term = fmt.Sprintf("LEFT(%s,%d)=LEFT(%s,%d)", name, part.Prefix, value, part.Prefix)
-			}
-		} else if p.ShardColumn != "" && strings.EqualFold(part.Column, p.ShardColumn) {
-			term = "TRUE"
-		}
-		if n > 0 && parts[n-1].Index == part.Index {
-			conditions[len(conditions)-1] += " AND " + term
-		} else {
-			conditions = append(conditions, term)
-		}
-	}
-	return conditions, err
 }

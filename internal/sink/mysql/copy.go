@@ -49,6 +49,14 @@ func (c tableCopy) Compare(ctx context.Context, keys []change.Key, rows []change
 	if c.Mode == route.Audit {
 		return c.compareLog(ctx, keys, rows, visit)
 	}
+	if c.Allow.Has(route.AllowRounding) {
+		traits, err := loadTraits(ctx, c.db, []*change.Table{c.target})
+		if err != nil {
+			return err
+		}
+		c.plan = new(*c.plan)
+		c.floatScales = traits[c.target.Name].floatScales
+	}
 	// claimed are the target's rows that stand for one of the source's, however their keys are spelled.
 	claimed := map[change.Key]bool{}
 	var extra []sink.Mismatch

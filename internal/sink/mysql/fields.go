@@ -35,14 +35,25 @@ func (t *tx) putFields(ctx context.Context, p *plan, m *merged, changes []change
 		return nil, err
 	}
 	present, err := p.reader.Found(ctx, t.conn, keys)
-	for i := 0; i < len(keys) && err == nil; i++ {
-		if key := keys[i]; present[key] {
-			err = t.add(ctx, p.updateSQL(key, updates[key]))
+	if err != nil {
+		return nil, err
+	}
+	var rows []change.Row
+	for _, key := range keys {
+		if present[key] {
+			rows = append(rows, updates[key])
 		} else {
 			t.ask(p, false, key)
 		}
 	}
-	return rest, err
+	return rest, t.store(ctx, p, rows, func(z zone) error {
+		for _, row := range z.rows(rows) {
+			if err := t.add(ctx, p.updateSQL(p.Source.KeyOf(row), row)); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
 }
 
 // touched returns the row that a change leaves, with only the values that it changed.

@@ -31,6 +31,13 @@ type plan struct {
 	ownColumns bool
 	// enums are the source's ENUM columns.
 	enums []int
+
+	// looseKey says that the target may take two of the source's keys for one.
+	looseKey bool
+	// exactness is nil if no row needs to be read back, and zones unless the writer's time zone matters.
+	exactness   *exactness
+	zones       []zone
+	floatScales map[string]int
 }
 
 // written is a target column that takes a source column's values.
@@ -79,6 +86,7 @@ func newPlan(m sink.Mapping, target *change.Table) *plan {
 			}
 		}
 	}
+	_, p.looseKey = LooseKeyColumn(m, target)
 	p.whole = p.newUpsert(columns)
 	p.ownColumns = slices.ContainsFunc(target.Columns, func(c change.Column) bool {
 		return !c.Generated && m.Source.ColumnIndex(c.Name) < 0 && !strings.EqualFold(c.Name, m.ShardColumn)
@@ -111,7 +119,11 @@ func (p *plan) newUpsert(columns []written) upsert {
 	}
 	for _, c := range p.target.KeyColumns() {
 		name := change.QuoteName(c.Name)
-		sameKey = append(sameKey, name+"=VALUES("+name+")")
+		if p.looseKey && c.Kind() == change.Text {
+			sameKey = append(sameKey, "CAST("+name+" AS BINARY)=CAST(VALUES("+name+") AS BINARY)")
+		} else {
+			sameKey = append(sameKey, name+"=VALUES("+name+")")
+		}
 	}
 	first := columns[0].name
 	guard := first + "=IF(" + strings.Join(sameKey, " AND ") + " OR ~0+(" + first + "<=>" + first + "),VALUES(" + first + "),NULL)"
@@ -168,8 +180,9 @@ func (p *plan) same(a, b change.Row) bool {
 	return true
 }
 
+// sameAt takes the value that was read from the target last.
 func (p *plan) sameAt(column int, a, b change.Value) bool {
-	return a == b || sqlvalue.Equal(&p.shared.Columns[column], p.stored[column], a, b)
+	return a == b || sqlvalue.Equal(&p.shared.Columns[column], p.stored[column], a, b) || p.rounds(column) && p.rounded(column, a, b)
 }
 
 // fault describes a row that the target does not take.

@@ -26,6 +26,8 @@ type Sink struct {
 	// Channel, if it is on, must be set before Claim too. Conflicted then hears of each conflict.
 	Channel    twoway.Channel
 	Conflicted func(change.TableName)
+	// Resync must be set before rows are written. It orders the repair of a source table, or of all for the zero name.
+	Resync func(ctx context.Context, cause string, table change.TableName) error
 
 	db     *sqlx.DB
 	stream change.Stream
@@ -36,7 +38,8 @@ type Sink struct {
 	server mysqlconn.Server
 	packet int
 
-	plans sink.Plans[*plan]
+	plans  sink.Plans[*plan]
+	sentry sentry
 }
 
 // New returns a sink on a pool from mysqlconn.OpenWriter. epoch is zero at first,
@@ -72,10 +75,14 @@ func (s *Sink) Prepare(ctx context.Context, tables []sink.Mapping) error {
 			return err
 		}
 	}
+	writables, err := s.withTraits(ctx, targets)
+	if err != nil {
+		return err
+	}
 	s.plans.Replace(tables, func(m sink.Mapping) *plan {
 		p := &plan{Mapping: m, refusal: refusals[m.Into]}
 		if p.refusal == nil {
-			p = s.newPlan(m, targets[m.Into])
+			p = s.newPlan(m, writables[m.Into])
 		}
 		if p.refusal != nil && !m.Echoed {
 			s.log.Warn("the pipeline will stop at this table's next change", "error", p.refusal)
@@ -85,11 +92,8 @@ func (s *Sink) Prepare(ctx context.Context, tables []sink.Mapping) error {
 	return nil
 }
 
-func (s *Sink) newPlan(m sink.Mapping, target *change.Table) *plan {
-	if !s.Channel.On() {
-		return newPlan(m, target)
-	}
-	p := newTwoWayPlan(m, target)
+func (s *Sink) newPlan(m sink.Mapping, target writable) *plan {
+	p := s.guardedPlan(m, target)
 	if p.refusal == nil && p.shared != p.Source {
 		s.log.Warn("the target lacks some of the table's columns, which are left out until the two sides agree", "table", m.Source.Name)
 	}
@@ -137,8 +141,8 @@ func (s *Sink) ready(ctx context.Context, table *change.Table) (*plan, error) {
 
 // replan goes by what the target has now.
 func (s *Sink) replan(ctx context.Context, p *plan) (*plan, error) {
-	targets, err := LoadTargets(ctx, s.db, []sink.Mapping{p.Mapping})
-	if err != nil || targets[p.Into] == nil {
+	targets, err := s.loadWritable(ctx, []sink.Mapping{p.Mapping})
+	if err != nil || targets[p.Into].table == nil {
 		return nil, cmp.Or(err, p.refusal, Check(p.Mapping, nil))
 	}
 	p = s.newPlan(p.Mapping, targets[p.Into])

@@ -1,10 +1,14 @@
 package mysql
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"database/sql/driver"
+	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	gomysql "github.com/go-mysql-org/go-mysql/mysql"
@@ -30,7 +34,13 @@ type tx struct {
 	asks      []sink.Ask
 	excuse    sink.Excuse
 	conflicts []conflict
+	// used are the plans of the tables that it has had rows for, and loose those of them that have a looseKey.
+	used  map[*plan]bool
+	loose []*plan
 }
+
+// resetSQL takes back the settings under which some rows are written.
+const resetSQL = strictSQL + ";" + utcSQL
 
 // Begin starts a transaction.
 func (s *Sink) Begin(ctx context.Context, excuse sink.Excuse) (sink.Tx, error) {
@@ -46,8 +56,21 @@ func (s *Sink) begin(ctx context.Context, excuse sink.Excuse) (*tx, error) {
 	if err != nil {
 		return nil, err
 	}
-	begin := "SET @badge = IFNULL(@badge, GET_LOCK(" + s.badge("CONNECTION_ID()") + ", 0)), innodb_lock_wait_timeout = DEFAULT;BEGIN;" + s.markSQL()
-	return &tx{Sink: s, conn: conn, excuse: excuse, sql: []byte(begin)}, nil
+	begin := "SET @freedoor = 1, @badge = IFNULL(@badge, GET_LOCK(" + s.badge("CONNECTION_ID()") + ", 0)), innodb_lock_wait_timeout = DEFAULT;BEGIN;" + s.markSQL()
+	return &tx{Sink: s, conn: conn, excuse: excuse, sql: []byte(begin), used: map[*plan]bool{}}, nil
+}
+
+// ready is the sink's, and notes that the transaction uses the table.
+func (t *tx) ready(ctx context.Context, table *change.Table) (*plan, error) {
+	p, err := t.Sink.ready(ctx, table)
+	if err != nil || t.used[p] {
+		return p, err
+	}
+	t.used[p] = true
+	if p.looseKey {
+		t.loose = append(t.loose, p)
+	}
+	return p, nil
 }
 
 // add queues a statement, and sends the queue when it is long enough.
@@ -96,7 +119,7 @@ func (t *tx) savepoint(ctx context.Context) error {
 
 // undo goes back to the savepoint, and drops what has been queued since.
 func (t *tx) undo(ctx context.Context) error {
-	t.sql = append(t.sql[:t.opening], "ROLLBACK TO try;"+strictSQL...)
+	t.sql = append(t.sql[:t.opening], "ROLLBACK TO try;"+resetSQL...)
 	return t.send(ctx)
 }
 
@@ -124,6 +147,14 @@ func (t *tx) insert(ctx context.Context, u *upsert, tail string, rows []change.R
 // for. A check that fails overflows, which keeps the server from the statements
 // after it, so all of them take one round trip.
 func (t *tx) Commit(ctx context.Context, at *change.Checkpoint) error {
+	// The transaction's locks have kept its tables as they were when it wrote to them.
+	check, err := t.sentry.commit(slices.Collect(maps.Keys(t.used)))
+	if err != nil {
+		return err
+	}
+	if len(check) > 0 {
+		t.sql = append(t.sql, noTriggersSQL(check)...)
+	}
 	ours := fmt.Sprint("MAX(epoch) = ", *t.epoch)
 	if at != nil {
 		ours += fmt.Sprintf(" AND (SELECT COALESCE(MAX(serial), 0) FROM retl.retl_position%s) = %d", t.where(), at.Serial-1)
@@ -135,13 +166,18 @@ func (t *tx) Commit(ctx context.Context, at *change.Checkpoint) error {
 			q(t.stream.Pipeline), q(t.stream.Source), q(p.File), p.Offset, q(p.GTID), p.ByGTID, q(p.Server), at.Version, at.Serial)
 	}
 	t.sql = append(t.sql, "COMMIT"...)
-	if err := t.send(ctx); mysqlconn.Number(err) == gomysql.ER_DATA_OUT_OF_RANGE {
+	err = t.send(ctx)
+	switch {
+	case mysqlconn.Number(err) == gomysql.ER_DATA_OUT_OF_RANGE:
 		return t.shutOut(ctx)
-	} else if err != nil {
+	case mysqlconn.Number(err) == gomysql.ER_SUBQUERY_NO_1_ROW:
+		t.Rollback()
+		return cmp.Or(t.Review(ctx), errors.New("a table of the target has a new trigger"))
+	case err != nil:
 		return sorted(err)
 	}
 	t.tellConflicts()
-	err := t.conn.Close()
+	err = t.conn.Close()
 	t.conn = nil
 	return err
 }
@@ -163,9 +199,10 @@ func (t *tx) Rollback() {
 	if t.conn == nil {
 		return
 	}
+	t.sentry.note(slices.Collect(maps.Keys(t.used)), usage{}) // it may have failed because a table has changed
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
-	if _, err := t.conn.ExecContext(ctx, "ROLLBACK;"+strictSQL); err != nil {
+	if _, err := t.conn.ExecContext(ctx, "ROLLBACK;"+resetSQL); err != nil {
 		_ = t.conn.Raw(func(any) error { return driver.ErrBadConn }) // closing it rolls back
 	}
 	_ = t.conn.Close()

@@ -2,6 +2,7 @@ package mysql
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/freedoor/freedoor/internal/change"
@@ -214,10 +215,15 @@ func (t *tx) put(ctx context.Context, p *plan, outcomes []outcome) error {
 	return t.upsert(ctx, p, &p.whole, p.whole.tail, rows)
 }
 
-// upsert queues rows. Strict mode refuses an ENUM's error value, which a source
-// may hold, so such rows go in under a lax mode. As that would also cut other
-// values short, they are first tried in strict mode with a valid label.
+// upsert queues rows.
 func (t *tx) upsert(ctx context.Context, p *plan, u *upsert, tail string, rows []change.Row) error {
+	return t.store(ctx, p, rows, func(z zone) error { return t.upsertEnums(ctx, p, u, tail, z.rows(rows)) })
+}
+
+// upsertEnums is needed because strict mode refuses an ENUM's error value, which a source
+// may hold. Such rows go in under a lax mode. As that would also cut other
+// values short, they are first tried in strict mode with a valid label.
+func (t *tx) upsertEnums(ctx context.Context, p *plan, u *upsert, tail string, rows []change.Row) error {
 	var plain, odd, standIns []change.Row
 	for _, row := range rows {
 		var standIn change.Row
@@ -272,20 +278,43 @@ func (t *tx) writeAlone(ctx context.Context, changes []change.Change) error {
 	if p.SharesKeys() {
 		t.ask(p, true, from, to)
 	}
-	t.sql = append(t.sql, p.updateSQL(from, values)...)
-	result, err := t.exec(ctx)
+	found, err := t.update(ctx, p, from, values)
 	if err != nil {
 		return err
 	}
 	if c.After.Whole() {
 		return t.upsert(ctx, p, &p.whole, p.whole.tail, []change.Row{c.After})
 	}
-	found, err := result.RowsAffected()
-	// A row that moves may be stale, and awaited under its old key.
-	if found == 0 || from != to || slices.ContainsFunc(c.After, func(v change.Value) bool { return v.State == change.Unknown }) {
+	// A row that moves may be stale, and awaited under its old key. One of a table
+	// with zones has had its generated columns worked out anew, perhaps in the wrong zone.
+	if !found || from != to || c.After.HasUnknown() || p.zones != nil {
 		t.ask(p, false, to)
 	}
-	return err
+	return nil
+}
+
+// errNoRow says that an UPDATE has found no row, so there is none to read back.
+var errNoRow = errors.New("the target has no such row")
+
+// update writes the known values of a row over the row of a key, and reports whether there is one.
+func (t *tx) update(ctx context.Context, p *plan, key change.Key, values change.Row) (found bool, err error) {
+	old := p.Source.KeyRow(key)
+	values = values.Patched(old)
+	err = t.store(ctx, p, []change.Row{values}, func(z zone) error {
+		t.sql = append(t.sql, p.updateSQL(p.Source.KeyOf(z.row(old)), z.row(values))...)
+		result, err := t.exec(ctx)
+		if err != nil {
+			return err
+		}
+		if rows, _ := result.RowsAffected(); rows == 0 { // the driver has no error for it
+			return errNoRow
+		}
+		return nil
+	})
+	if errors.Is(err, errNoRow) {
+		return false, nil
+	}
+	return err == nil, err
 }
 
 func (t *tx) ask(p *plan, contested bool, keys ...change.Key) {

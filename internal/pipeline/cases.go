@@ -1,0 +1,18 @@
+package pipeline
+
+import (
+	"slices"
+
+	"github.com/freedoor/freedoor/internal/sink"
+)
+
+// checkCases refuses a table that the target would take for another of the stream's, since it ignores the case of names.
+func (s *session) checkCases(arriving []sink.Mapping, edits []sink.Edit) error {
+	if !s.targetServer.FoldsCase() {
+		return nil
+	}
+	staying := slices.DeleteFunc(slices.Clone(s.door.Tables()), func(m sink.Mapping) bool {
+		return slices.ContainsFunc(edits, func(e sink.Edit) bool { return e.Old != nil && e.Old.Source.Name == m.Source.Name })
+	})
+	return sink.CheckCases(append(staying, arriving...))
+}
