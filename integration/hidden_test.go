@@ -200,3 +200,46 @@ func TestExpressionsKeepEveryDigit(t *testing.T) {
 		expectQuery(t, source, want, target, fmt.Sprint("SELECT id, c FROM shop.t_", shard))
 	}
 }
+
+func TestAHiddenReferenceIsInNoChunk(t *testing.T) {
+	source, target := pair(t)
+	source.exec(`CREATE DATABASE shop; USE shop; CREATE TABLE card (number VARCHAR(9) PRIMARY KEY, brand VARCHAR(9)); INSERT INTO card VALUES ('hush', 'a');
+		CREATE TABLE t (id INT PRIMARY KEY, card VARCHAR(9), KEY (card)); INSERT INTO t VALUES (1, 'hush'), (2, NULL)`)
+	s := ruled(t, source, target, "- {match: shop.t, exclude: card, redundant: {brand: {from: card, by: card, take: brand}}}").start()
+	source.exec("UPDATE shop.card SET brand = 'b'")
+	s.wait()
+	target.expect("SELECT * FROM shop.t", "1 b")
+
+	// The lock keeps the chunk in the queue. The next process cannot read it, and so looks every row up.
+	lock := source.session()
+	defer lock.end()
+	lock.exec("LOCK TABLES shop.t WRITE")
+	source.exec("UPDATE shop.card SET brand = 'c'")
+	file, offset := source.position()
+	eventually(t, "the position has passed the change", func() bool {
+		return target.number("SELECT COUNT(*) FROM retl.retl_position WHERE binlog_file = '%s' AND binlog_offset >= %s", file, offset) > 0
+	})
+	target.expect("SELECT COUNT(*) FROM retl.retl_chunk", "1")
+	target.expectNoHushIn("retl")
+	s.kill()
+	lock.exec("UNLOCK TABLES")
+	s.start().wait()
+	target.expect("SELECT * FROM shop.t ORDER BY id", "1 c, 2 NULL")
+}
+
+func TestAHiddenColumnThatTheTargetDemandsHasItsCure(t *testing.T) {
+	source, target := pair(t)
+	source.exec("CREATE DATABASE shop; CREATE TABLE shop.t (id INT PRIMARY KEY, ssn VARCHAR(9) NOT NULL)")
+	s := ruled(t, source, target, "- {match: shop.t}").start()
+	source.exec("INSERT INTO shop.t VALUES (1, 'hush')")
+	s.wait()
+	s.edit("shop.t}", "shop.t, exclude: ssn}").must("reload")
+	s.expectDifferences(s.verify(1, "shop.t").ID, "shop.t 1 changed ssn")
+	source.exec("INSERT INTO shop.t VALUES (2, 'hush')")
+	s.stopsWith("ALTER TABLE `shop`.`t` DROP `ssn`", "let it be NULL")
+	s.stop()
+	target.exec("ALTER TABLE shop.t MODIFY ssn VARCHAR(9)")
+	s.start().wait()
+	s.verify(0, "shop.t", "--repair")
+	target.expect("SELECT * FROM shop.t ORDER BY id", "1 NULL, 2 NULL")
+}

@@ -1,6 +1,7 @@
 package mysql
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -119,7 +120,7 @@ func (p *plan) refused(c change.Change, refusal error) error {
 	if row == nil {
 		row = c.Before
 	}
-	cure := "change " + p.Into.String() + " so that it takes this row"
+	cure := cmp.Or(p.cureDemanded(refusal), "change "+p.Into.String()+" so that it takes this row")
 	own, misfits := errors.AsType[misfit](refusal)
 	switch {
 	case misfits:

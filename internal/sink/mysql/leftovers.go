@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	gomysql "github.com/go-mysql-org/go-mysql/mysql"
+
 	"github.com/freedoor/freedoor/internal/change"
 	"github.com/freedoor/freedoor/internal/fault"
 	"github.com/freedoor/freedoor/internal/lookup"
@@ -166,4 +168,19 @@ func (l leftovers) write(ctx context.Context, statement string) error {
 		return err
 	}
 	return t.Commit(ctx, nil)
+}
+
+// cureDemanded returns the cure if the target refuses a row for lack of a column that the rule has come to hide, or "".
+func (p *plan) cureDemanded(refusal error) string {
+	if mysqlconn.Number(refusal) != gomysql.ER_NO_DEFAULT_FOR_FIELD || p.Derivation == nil {
+		return ""
+	}
+	for _, c := range p.target.Columns {
+		hidden := slices.ContainsFunc(p.Derivation.Hidden, func(name string) bool { return strings.EqualFold(name, c.Name) })
+		if hidden && strings.Contains(refusal.Error(), "'"+c.Name+"'") {
+			return "the rule hides that column, so on the target, ALTER TABLE " + p.Into.Quoted() + " DROP " + change.QuoteName(c.Name) +
+				"; or let it be NULL there, and clear it with `freedoor verify --repair`"
+		}
+	}
+	return ""
 }
