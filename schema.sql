@@ -44,6 +44,51 @@ CREATE TABLE IF NOT EXISTS retl.retl_position (
   PRIMARY KEY (pipeline, source)
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_general_ci;
 
+-- What recognises the binlog before the position that has the same serial.
+CREATE TABLE IF NOT EXISTS retl.retl_anchor (
+  pipeline VARCHAR(64) NOT NULL,
+  source   VARCHAR(64) NOT NULL,
+  serial   BIGINT      NOT NULL,
+  anchor   TEXT        NOT NULL,
+  PRIMARY KEY (pipeline, source)
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_general_ci;
+
+-- The source server and the target that each stream last had.
+CREATE TABLE IF NOT EXISTS retl.retl_stream (
+  pipeline    VARCHAR(64) NOT NULL,
+  source      VARCHAR(64) NOT NULL,
+  server      VARCHAR(64) NOT NULL,
+  destination VARCHAR(64) NOT NULL,
+  PRIMARY KEY (pipeline, source)
+) ENGINE=InnoDB DEFAULT CHARSET=ascii;
+
+-- The tables that each stream copies or has copied, with a digest of their settings.
+CREATE TABLE IF NOT EXISTS retl.retl_roster (
+  id           BIGINT       NOT NULL AUTO_INCREMENT,
+  pipeline     VARCHAR(64)  CHARACTER SET ascii NOT NULL,
+  source       VARCHAR(64)  CHARACTER SET ascii NOT NULL,
+  table_schema VARCHAR(64)  NOT NULL,
+  table_name   VARCHAR(64)  NOT NULL,
+  target       TEXT         NOT NULL,
+  settings     VARCHAR(16)  CHARACTER SET ascii NOT NULL,
+  copied       BOOLEAN      NOT NULL DEFAULT TRUE,
+  PRIMARY KEY (id),
+  UNIQUE KEY once (pipeline, source, table_schema, table_name, settings)
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
+
+-- Every table that the rows of each target table have passed through. The pipelines
+-- that follow this server read it, to find loops.
+CREATE TABLE IF NOT EXISTS retl.retl_feed (
+  pipeline     VARCHAR(64) CHARACTER SET ascii NOT NULL,
+  source       VARCHAR(64) CHARACTER SET ascii NOT NULL,
+  table_schema VARCHAR(64) NOT NULL,
+  table_name   VARCHAR(64) NOT NULL,
+  channel      INT         NOT NULL,
+  origins      MEDIUMTEXT  NOT NULL,
+  written_at   DATETIME(6) NOT NULL,
+  PRIMARY KEY (pipeline, source, table_schema, table_name)
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
+
 -- Raised whenever a process takes a stream. Every write checks it.
 CREATE TABLE IF NOT EXISTS retl.retl_fence (
   pipeline VARCHAR(64) NOT NULL,

@@ -95,6 +95,7 @@ func (s Service) routes() routing {
 	s.healthRoutes(api)
 	s.pipelineRoutes(api)
 	s.controlRoutes(api)
+	s.shardRoutes(api)
 	s.rejectRoutes(api)
 	s.jobRoutes(api)
 	orders := s.newFinder()

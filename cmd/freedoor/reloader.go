@@ -115,13 +115,17 @@ func examineChanges(ctx context.Context, old, next *config.Config) (notes []stri
 	before := &doctor.Report{}
 	if report.Has(doctor.Failure) {
 		earlier := slices.DeleteFunc(slices.Clone(old.Pipelines), func(p config.Pipeline) bool {
-			return !slices.ContainsFunc(changed, func(c config.Pipeline) bool { return strings.EqualFold(c.Name, p.Name) })
+			return !slices.ContainsFunc(changed, func(c config.Pipeline) bool {
+				return strings.EqualFold(c.Name, p.Name) || strings.EqualFold(c.RenamedFrom, p.Name)
+			})
 		})
 		before = doctor.Examine(ctx, &config.Config{State: old.State, Pipelines: slices.Concat(beside, earlier)})
 	}
 	var failures doctor.Report
 	for _, f := range report.Findings {
-		if f.Level == doctor.Failure && !slices.Contains(before.Findings, f) {
+		// The subject may have been renamed.
+		known := slices.ContainsFunc(before.Findings, func(b doctor.Finding) bool { return b.Message == f.Message && b.Cure == f.Cure })
+		if f.Level == doctor.Failure && !known {
 			failures.Findings = append(failures.Findings, f)
 		} else if f.Level >= doctor.Idle {
 			notes = append(notes, strings.TrimSuffix(f.Subject+": "+f.Message+". Cure: "+f.Cure, ". Cure: "))

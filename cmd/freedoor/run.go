@@ -20,6 +20,7 @@ import (
 	"github.com/freedoor/freedoor/internal/fault"
 	"github.com/freedoor/freedoor/internal/pipeline"
 	"github.com/freedoor/freedoor/internal/replica"
+	"github.com/freedoor/freedoor/internal/roster"
 	"github.com/freedoor/freedoor/internal/runner"
 	"github.com/freedoor/freedoor/internal/schedule"
 	"github.com/freedoor/freedoor/internal/state"
@@ -86,6 +87,10 @@ func (p process) run(ctx context.Context, cfg *config.Config) error {
 		return err
 	}
 	defer store.Close()
+	admission := roster.Admission{Store: store, Undecided: cfg.Pipelines}
+	if err := admission.Check(ctx); err != nil {
+		return fmt.Errorf("not started: %w", err)
+	}
 
 	log := p.logs.logger()
 	defer log.Info("ended")
@@ -117,6 +122,7 @@ func (p process) run(ctx context.Context, cfg *config.Config) error {
 	supervise("jobs", jobs.Run)
 	supervise("schedules", schedules.Run)
 	supervise("alerts", monitor.alerts.Run)
+	group.Go(func() error { return admission.Watch(ctx, pipelines.Settled) })
 	if p.backfill {
 		supervise("first backfill", jobs.BackfillOnce)
 	}

@@ -25,6 +25,10 @@ func (s *settings) bind(cmd *cobra.Command) {
 	f.StringVar(&s.flags.Target, "target", "", "the server to write to, or $FREEDOOR_TARGET")
 	f.StringArrayVar(&s.flags.Tables, "tables", nil, "the tables to copy, such as 'shop.*'; may be repeated")
 	f.StringArrayVar(&s.flags.Except, "except", nil, "tables to leave out; may be repeated")
+	f.StringVar(&s.flags.Name, "name", "", "the pipeline's name; each on one target needs its own (default \"default\")")
+	f.StringVar(&s.flags.RenamedFrom, "renamed-from", "", "the pipeline's earlier name, whose position and jobs it takes over")
+	f.StringVar(&s.flags.ReadOnly, "read-only", "", "write nothing to the source; --read-only=false lets a source that is a replica be written to")
+	f.Lookup("read-only").NoOptDefVal = "true"
 	f.StringVar(&s.flags.Into, "into", "", "the target's name for a table, such as 'copy.{table}' (default: the same)")
 	f.StringVar(&s.flags.KeyOrder, "key-order", "", "the order of a key's parts in PK_DATA: index (default), or column as in Otter")
 	f.StringVar(&s.flags.DDL, "ddl", "", "what a schema change does to the target: apply (default), stop or ignore")
@@ -53,7 +57,7 @@ func (s *settings) load(cmd *cobra.Command) (*config.Config, error) {
 		s.flags.Token = os.Getenv(tokenVariable)
 		return config.FromFlags(s.flags)
 	}
-	for _, name := range []string{"source", "target", "tables", "except", "into", "key-order", "ddl", "on-error", "max-deletes", "trash-retention", "allow", "start", "state", "listen", "tls-cert", "tls-key", "audit-retention"} {
+	for _, name := range []string{"source", "target", "tables", "except", "name", "renamed-from", "read-only", "into", "key-order", "ddl", "on-error", "max-deletes", "trash-retention", "allow", "start", "state", "listen", "tls-cert", "tls-key", "audit-retention"} {
 		if cmd.Flags().Changed(name) {
 			return nil, fmt.Errorf("--%s cannot be combined with --config: put it in the file", name)
 		}

@@ -28,6 +28,8 @@ type Event struct {
 	End *change.Checkpoint
 	// Own says that the transaction touched the retl schema and nothing else.
 	Own bool
+	// FeedsChanged says that a pipeline which writes to the source has recorded where its rows come from.
+	FeedsChanged bool
 	// Time is when the source logged it, by our clock.
 	Time time.Time
 	// At is when it was committed. It is zero for what is no transaction.

@@ -114,6 +114,9 @@ func newFollower(ctx context.Context, source *Source, store Store, follows func(
 	if err := source.Check(ctx, from.Position); err != nil {
 		return nil, nil, err
 	}
+	if err := source.anchor(ctx, &from); err != nil {
+		return nil, nil, err
+	}
 	f := &Follower{source: source, store: store, history: newHistory(source, follows), layouts: map[change.TableName]*layout{}, suspected: map[change.TableName]bool{}, at: from}
 	f.ended = make(chan struct{})
 	f.history.put(stored...)
@@ -171,6 +174,7 @@ func (f *Follower) Run(ctx context.Context, emit func(Event) error) error {
 		case itemEnd:
 			f.read, f.logged = r.reached(), f.tx.Time
 			f.tx.Read = f.read
+			f.at.Anchor = nextAnchor(f.at.Anchor, r.anchor)
 			if err := f.end(ctx, r.at); err != nil {
 				return err
 			}
@@ -196,6 +200,7 @@ func (f *Follower) rows(ctx context.Context, e rowsEvent) error {
 	name := e.tableName()
 	own := name.Schema == change.RetlSchema
 	f.tx.Own, f.tx.foreign = f.tx.Own || own, f.tx.foreign || !own
+	f.tx.FeedsChanged = f.tx.FeedsChanged || own && name.Name == "retl_feed"
 	followed, links := f.history.follows(name), f.history.graph()
 	cascades := len(links[name]) > 0 && e.Type() != replication.EnumRowsEventTypeInsert && e.Flags&(replication.NO_FOREIGN_KEY_CHECKS_F|flagCascadesLogged) == 0
 	if own && e.Type() == replication.EnumRowsEventTypeDelete || !followed && !cascades {

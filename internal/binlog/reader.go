@@ -1,6 +1,7 @@
 package binlog
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -64,6 +65,8 @@ type reader struct {
 	inGroup bool            // between itemBegin and itemEnd
 	inTx    bool            // the group goes on until a commit
 	when    time.Time       // of the group, by the server's clock
+	created uint32          // when the file was begun
+	anchor  change.Anchor   // of the group, or of the head of a file
 }
 
 // read visits every item after from, until visit fails or returns errEnough.
@@ -153,6 +156,7 @@ func (r *reader) parse(raw []byte) error {
 	r.event.ServerID, r.event.Time = event.Header.ServerID, time.Unix(int64(event.Header.Timestamp), 0)
 	switch e := event.Event.(type) {
 	case *replication.RowsEvent:
+		r.anchor.Written = cmp.Or(r.anchor.Written, event.Header.Timestamp)
 		return r.visit(r, item{kind: itemRows, rows: rowsEvent{e, event.Header.EventType, r.images}})
 	case *replication.QueryEvent:
 		return r.query(e)
@@ -166,6 +170,7 @@ func (r *reader) parse(raw []byte) error {
 		return r.beginMariaDB(event.Header, e)
 	case *replication.FormatDescriptionEvent:
 		r.checksummed = e.ChecksumAlgorithm == replication.BINLOG_CHECKSUM_ALG_CRC32
+		r.created = event.Header.Timestamp
 		r.when = time.Unix(int64(event.Header.Timestamp), 0)
 	case *replication.RotateEvent:
 		if r.file != "" {
@@ -226,7 +231,9 @@ func (r *reader) beginMySQL(header *replication.EventHeader, e *replication.GTID
 	if r.when = e.ImmediateCommitTime(); r.when.IsZero() {
 		r.when = time.Unix(int64(header.Timestamp), 0)
 	}
+	r.anchorTransaction(header, e.OriginalCommitTimestamp)
 	if set, ok := r.gtids.(*mysql.MysqlGTIDSet); ok && e.GNO != 0 {
+		r.anchor.GTID = mysqlGTID(e)
 		set.AddGTIDWithTag([16]byte(e.SID), e.Tag, e.GNO)
 		r.gtid = set.String()
 	}
@@ -238,7 +245,9 @@ func (r *reader) beginMySQL(header *replication.EventHeader, e *replication.GTID
 func (r *reader) beginMariaDB(header *replication.EventHeader, e *replication.MariadbGTIDEvent) error {
 	const preparedXA = 64
 	r.when = time.Unix(int64(header.Timestamp), 0)
+	r.anchorTransaction(header, 0)
 	if set, ok := r.gtids.(*mysql.MariadbGTIDSet); ok {
+		r.anchor.GTID, r.anchor.Before = e.GTID.String(), r.at.GTID
 		set.Sets[e.GTID.DomainID] = &e.GTID
 		r.gtid = set.String()
 	}
@@ -261,6 +270,7 @@ func (r *reader) fileBegins(before string) error {
 			return err
 		}
 	}
+	r.anchor = r.anchorHere(r.offset)
 	return r.end()
 }
 

@@ -42,4 +42,6 @@ type Checkpoint struct {
 	// Serial counts the checkpoints that have been saved. It goes back only with
 	// a target that is restored from a backup.
 	Serial int64
+	// Anchor is zero in a checkpoint that an earlier release saved.
+	Anchor Anchor `json:",omitzero"`
 }

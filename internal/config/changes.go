@@ -60,6 +60,9 @@ func (c *Config) Changes(next *Config) ([]Change, error) {
 		if action == changed {
 			change.describe(before, after)
 		}
+		if action == added && after.RenamedFrom != "" {
+			change.Details, change.MayAddTables = []string{"renamed from " + after.RenamedFrom}, false
+		}
 		changes = append(changes, change)
 	})
 	compare(c.Schedules, next.Schedules, func(s Schedule) string { return s.Name }, sameSchedule, func(name string, action Action, _, _ Schedule) {
@@ -75,8 +78,8 @@ func (c *Change) describe(before, after Pipeline) {
 	note := func(kind, name string, action Action, mayAdd bool) {
 		c.Details, c.MayAddTables = append(c.Details, fmt.Sprintf("%s %s %s", kind, name, action)), c.MayAddTables || mayAdd
 	}
-	compare(before.From, after.From, func(s Source) string { return s.Name }, sameSource, func(name string, action Action, _, _ Source) {
-		note("source", name, action, action == added)
+	compare(before.From, after.From, func(s Source) string { return s.Name }, sameSource, func(name string, action Action, _, source Source) {
+		note("source", name, action, action == added && source.RenamedFrom == "")
 	})
 	compare(before.Router.Rules(), after.Router.Rules(), func(r route.Rule) string { return r.Match.String() }, alike, func(name string, action Action, _, _ route.Rule) {
 		note("tables", name, action, action != removed)

@@ -39,7 +39,11 @@ type Config struct {
 
 // Pipeline copies tables from its sources into one target.
 type Pipeline struct {
-	Name   string
+	Name string
+	// Unnamed says that Name is the flag form's default, and RenamedFrom is an earlier one, or empty.
+	Unnamed     bool
+	RenamedFrom string
+
 	From   []Source
 	To     Target
 	Router *route.Router
@@ -75,13 +79,16 @@ const (
 
 // Source is a server whose binlog is followed.
 type Source struct {
-	Name     string
-	Endpoint endpoint.Endpoint
+	Name string
+	// RenamedFrom is an earlier name, or empty.
+	RenamedFrom string
+	Endpoint    endpoint.Endpoint
 	// Standby are replicas, one of which may be promoted in its place.
 	Standby []endpoint.Endpoint
-	// ReadOnly forbids every write to it.
-	ReadOnly bool
-	Start    Start
+	// ReadOnly forbids every write to it, and WritesReplica allows them even if it is a replica.
+	ReadOnly, WritesReplica bool
+
+	Start Start
 	// BufferRetention is how long rows that people insert stay in retl_buffer.
 	// Zero is for ever.
 	BufferRetention time.Duration

@@ -14,6 +14,8 @@ import (
 // Flags holds the flags of run and doctor as typed. Empty means not given.
 type Flags struct {
 	Source, Target, State string
+	Name, RenamedFrom     string
+	ReadOnly              string
 	Listen, Token         string
 	TLSCert, TLSKey       string
 	AuditRetention        string
@@ -29,12 +31,12 @@ type Flags struct {
 	Start string
 }
 
-// FromFlags makes one pipeline, "default", from "source" to "target".
+// FromFlags makes one pipeline, by default "default", from "source" to "target".
 func FromFlags(f Flags) (*Config, error) {
 	c := &Config{Listen: DefaultListen, AuditRetention: defaultAuditRetention, Token: endpoint.Secret(strings.TrimSpace(f.Token))}
 	source, target := Source{Name: "source"}, Target{}
 	rule := route.Rule{Into: strings.TrimSpace(f.Into)}
-	p := Pipeline{Name: "default"}
+	p := Pipeline{Name: "default", Unnamed: strings.TrimSpace(f.Name) == ""}
 	p.TrashRetention = defaultTrashRetention
 	var tables []route.Pattern
 	sourceURL := findURL("--source", f.Source, "FREEDOOR_SOURCE")
@@ -51,6 +53,9 @@ func FromFlags(f Flags) (*Config, error) {
 		parseFlag("--tls-cert", f.TLSCert, &c.TLS.Cert, nonEmpty),
 		parseFlag("--tls-key", f.TLSKey, &c.TLS.Key, nonEmpty),
 		parseFlag("--audit-retention", f.AuditRetention, &c.AuditRetention, parseDuration),
+		parseFlag("--name", f.Name, &p.Name, parseName),
+		parseFlag("--renamed-from", f.RenamedFrom, &p.RenamedFrom, parseName),
+		parseFlag("--read-only", f.ReadOnly, &source.ReadOnly, source.setReadOnly),
 		parseFlag("--start", f.Start, &source.Start, parseStart),
 		parseFlag("--key-order", f.KeyOrder, &rule.ColumnOrder, parseKeyOrder),
 		parseFlag("--ddl", f.DDL, &p.DDL, parseDDL),
@@ -63,6 +68,9 @@ func FromFlags(f Flags) (*Config, error) {
 	)
 	if err != nil {
 		return nil, err
+	}
+	if isOneOf(p.RenamedFrom, p.Name) {
+		return nil, errors.New("--renamed-from is the pipeline's present name; give the new one with --name")
 	}
 	if err := target.check(); err != nil {
 		return nil, fmt.Errorf("%s: %w", targetURL.origin, err)

@@ -30,7 +30,7 @@ func readPipelines(n *node, s servers) ([]Pipeline, error) {
 		}
 		pipelines = append(pipelines, p)
 	}
-	return pipelines, nil
+	return pipelines, checkRenames(n.children, pipelines)
 }
 
 func readPipeline(n *node, s servers) (p Pipeline, err error) {
@@ -38,6 +38,7 @@ func readPipeline(n *node, s servers) (p Pipeline, err error) {
 	p.TrashRetention = defaultTrashRetention
 	err = n.read(keys{
 		"name":            text(&p.Name, parseName),
+		"renamed_from":    text(&p.RenamedFrom, parseName),
 		"from":            texts(&p.From, s.sources.find),
 		"to":              text(&p.To, s.targets.find),
 		"key_order":       text(&defaults.ColumnOrder, parseKeyOrder),

@@ -59,7 +59,8 @@ func readSource(n *node) (s Source, err error) {
 	s.Endpoint, err = readServer(n, keys{
 		"start":            nested(&s.Start, readStart),
 		"buffer_retention": text(&s.BufferRetention, parseDuration),
-		"read_only":        text(&s.ReadOnly, parseBool),
+		"read_only":        text(&s.ReadOnly, s.setReadOnly),
+		"renamed_from":     text(&s.RenamedFrom, parseName),
 		"standby":          later,
 	})
 	switch {

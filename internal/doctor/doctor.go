@@ -13,6 +13,7 @@ import (
 	"github.com/freedoor/freedoor/internal/sink"
 	"github.com/freedoor/freedoor/internal/sink/targets"
 	"github.com/freedoor/freedoor/internal/state"
+	"github.com/freedoor/freedoor/internal/topology"
 )
 
 // Level is how much a finding matters.
@@ -44,6 +45,9 @@ type Report struct {
 	Findings []Finding
 	// Resumes says that every stream has been followed before, so these settings have worked.
 	Resumes bool
+
+	// links are the streams into MySQL servers that have been looked at so far.
+	links []topology.Link
 }
 
 // Has reports whether any finding is at least of a level.
@@ -92,8 +96,10 @@ func Examine(ctx context.Context, cfg *config.Config) *Report {
 		answered := true
 		for _, from := range p.From {
 			source := visitSource(ctx, notes{report, "source " + from.Name}, from)
-			resumes := store.knows(ctx, p.Name, from.Name)
+			resumes := store.knows(ctx, p, from)
 			t := tables{notes{report, "pipeline " + p.Name}, p, from.Name, resumes, source, target, feeds[p.To.Space()]}
+			t.checkReplicas(ctx, from)
+			t.checkRenamed(ctx, from, store, cfg.Pipelines)
 			// A table that trips a bug must not keep the other pipelines from starting.
 			t.failed(fault.Catch(func() error { t.check(ctx, matched); return nil }))
 			answered = answered && source != nil
@@ -108,5 +114,6 @@ func Examine(ctx context.Context, cfg *config.Config) *Report {
 		}
 		target.leave()
 	}
+	notes{report, "pipelines"}.failed(topology.FindRing(report.links))
 	return report
 }

@@ -23,6 +23,7 @@ import (
 type server struct {
 	notes
 	db        *sqlx.DB
+	address   string
 	variables mysqlconn.Server
 	// account is the user as GRANT spells it.
 	account string
@@ -31,7 +32,7 @@ type server struct {
 }
 
 func visit(ctx context.Context, n notes, at endpoint.Endpoint) *server {
-	s := &server{notes: n, db: mysqlconn.Open(at, 2)}
+	s := &server{notes: n, address: at.Addr, db: mysqlconn.Open(at, 2)}
 	var err error
 	if s.variables, err = mysqlconn.Describe(ctx, s.db); err == nil {
 		err = s.db.GetContext(ctx, &s.account, "SELECT CURRENT_USER()")
@@ -152,12 +153,13 @@ func (s *server) checkTarget(ctx context.Context) {
 	s.checkOwnTables(ctx, state.Target, "retl_position", "SELECT", "INSERT", "UPDATE", "DELETE")
 }
 
-// knows reports whether the state database has seen a stream follow its source.
-func (s *server) knows(ctx context.Context, pipeline, source string) (known bool) {
+// knows reports whether the state database has seen a stream follow its source, under its present or earlier name.
+func (s *server) knows(ctx context.Context, p config.Pipeline, from config.Source) (known bool) {
 	if s == nil {
 		return false
 	}
-	err := s.db.GetContext(ctx, &known, "SELECT EXISTS (SELECT 1 FROM retl.retl_table_history WHERE pipeline = ? AND source = ?)", pipeline, source)
+	err := s.db.GetContext(ctx, &known, "SELECT EXISTS (SELECT 1 FROM retl.retl_table_history WHERE pipeline IN (?, ?) AND source IN (?, ?))",
+		p.Name, p.RenamedFrom, from.Name, from.RenamedFrom)
 	if !mysqlconn.Refused(err) { // as before the first start
 		s.failed(err)
 	}

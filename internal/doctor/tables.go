@@ -71,6 +71,7 @@ func (t tables) check(ctx context.Context, matched []bool) {
 		t.failed(sink.CheckCases(mappings))
 	}
 	fed := slices.DeleteFunc(slices.Clone(mappings), func(m sink.Mapping) bool { return t.failed(t.feed(m, local)) })
+	t.checkLoops(ctx, fed)
 	if outputs := t.outputs(ctx, fed); t.target != nil {
 		t.checkTargets(ctx, outputs)
 	} else if t.pipeline.To.KeepsDocuments() {

@@ -26,7 +26,8 @@ func Describe(ctx context.Context, q sqlx.QueryerContext) (Server, error) {
 	err := sqlx.SelectContext(ctx, q, &rows, `SHOW GLOBAL VARIABLES WHERE Variable_name IN (
 		'version', 'server_id', 'server_uuid', 'hostname', 'port', 'datadir', 'lower_case_table_names',
 		'log_bin', 'binlog_format', 'binlog_row_image', 'binlog_order_commits', 'binlog_row_value_options',
-		'gtid_mode', 'log_slave_updates', 'read_only', 'max_allowed_packet')`)
+		'gtid_mode', 'log_slave_updates', 'log_replica_updates', 'secure_timestamp',
+		'read_only', 'max_allowed_packet')`)
 	server := make(Server, len(rows))
 	for _, row := range rows {
 		server[row.Name] = row.Value
@@ -45,6 +46,14 @@ func Probe(ctx context.Context, at endpoint.Endpoint) (Server, error) {
 
 // Writable reports whether an ordinary user may write to the server.
 func (s Server) Writable() bool { return s["read_only"] == "OFF" }
+
+// LogsReplicated reports whether the server's binlog has the transactions that it replicates.
+func (s Server) LogsReplicated() bool {
+	return s["log_slave_updates"] == "ON" || s["log_replica_updates"] == "ON"
+}
+
+// OwnTimestamps reports whether the server logs a replicated transaction with its own time, as MariaDB can.
+func (s Server) OwnTimestamps() bool { return s["secure_timestamp"] == "YES" }
 
 // MariaDB tells the two flavours apart.
 func (s Server) MariaDB() bool { return strings.Contains(s["version"], "MariaDB") }

@@ -142,6 +142,11 @@ func (a *applier) apply(ctx context.Context, batch []binlog.Event) (err error) {
 // observe appends an event's changes to those that wait to be written. A cascade
 // must find the target as it was at that moment, so all before it is written first.
 func (a *applier) observe(ctx context.Context, live []change.Change, e binlog.Event, cascades cascading) (_ []change.Change, err error) {
+	if e.FeedsChanged {
+		if err := a.servers.feedsChanged(ctx, e.Time); err != nil {
+			return live, err
+		}
+	}
 	if e.Mark != "" {
 		a.door.Mark(e.Mark)
 	}

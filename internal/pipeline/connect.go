@@ -102,7 +102,11 @@ func (s *session) connectSource(ctx context.Context) error {
 	s.endpoint, s.address = at, at.Addr
 	s.db = mysqlconn.OpenPinned(at, server, streamConnections)
 	s.lookUps = mysqlconn.OpenImpatient(at, server, retl.Connections)
-	if s.binlog, err = binlog.Connect(ctx, at, s.db); err != nil || s.source.ReadOnly {
+	if s.binlog, err = binlog.Connect(ctx, at, s.db); err != nil {
+		return err
+	}
+	s.servers = s.describeServers()
+	if err := s.servers.checkReplicas(ctx); err != nil || s.source.ReadOnly {
 		return err
 	}
 	if err = state.Install(ctx, s.db, state.Source); err == nil && s.pipeline.TwoWay.On() {
@@ -130,7 +134,7 @@ func (s *session) choose(ctx context.Context) (endpoint.Endpoint, mysqlconn.Serv
 		if err != nil || !server.Writable() && !s.source.ReadOnly {
 			continue
 		}
-		if len(all) == 1 || s.holdsPosition(ctx, at) {
+		if len(all) == 1 || s.holdsPosition(ctx, at) && s.fitsAsSource(ctx, at, server) {
 			return at, server, nil
 		}
 		able, servers[at.Addr] = append(able, at), server

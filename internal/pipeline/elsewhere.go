@@ -37,5 +37,5 @@ func (s *session) checkFeeds(ctx context.Context, mappings []sink.Mapping) error
 			return err
 		}
 	}
-	return nil
+	return s.servers.checkLoops(ctx, mappings)
 }

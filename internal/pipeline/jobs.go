@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/jmoiron/sqlx"
@@ -22,6 +23,9 @@ func (p *Pipeline) Stream(source string) (*Stream, error) {
 	for _, s := range p.streams {
 		if s.Name() == source {
 			return s, nil
+		}
+		if strings.EqualFold(s.source.RenamedFrom, source) {
+			return nil, fmt.Errorf("the source %s is being renamed to %s", source, s.Name())
 		}
 	}
 	return nil, fault.New("put it back, or start a new job", "the pipeline no longer has the source %s", source)

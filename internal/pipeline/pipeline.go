@@ -32,6 +32,8 @@ type Pipeline struct {
 	// outlets is nil unless the target takes messages, and this process holds the pipeline.
 	outlets message.Target
 
+	renames renames
+
 	set     *Set
 	cancel  context.CancelFunc
 	running sync.WaitGroup

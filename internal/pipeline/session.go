@@ -13,6 +13,7 @@ import (
 	"github.com/freedoor/freedoor/internal/endpoint"
 	"github.com/freedoor/freedoor/internal/fault"
 	"github.com/freedoor/freedoor/internal/mysqlconn"
+	"github.com/freedoor/freedoor/internal/roster"
 	"github.com/freedoor/freedoor/internal/sink"
 	"github.com/freedoor/freedoor/internal/sink/document"
 	"github.com/freedoor/freedoor/internal/sink/publish"
@@ -42,6 +43,8 @@ type session struct {
 	documents document.Store
 	door      *retl.Door
 	lending   lending
+	servers   servers
+	roster    *roster.Roster
 }
 
 func (s *session) run(ctx context.Context) error {
@@ -63,6 +66,12 @@ func (s *session) run(ctx context.Context) error {
 		return err
 	}
 	follower.Withhold(hidesFrom(s.pipeline.Router))
+	if err := s.checkLogged(ctx, follower.Tables()); err != nil {
+		return err
+	}
+	if err := s.openRoster(ctx, follower.Tables()); err != nil {
+		return err
+	}
 	from := follower.Checkpoint()
 	group, ctx := fault.NewGroup(ctx)
 	queue := newQueue(ctx)
@@ -122,6 +131,7 @@ func (s *session) recall(ctx context.Context) error {
 }
 
 func (s *session) disconnect() {
+	s.servers.close()
 	if s.documents != nil {
 		s.documents.Close()
 	}

@@ -44,6 +44,8 @@ type Stream struct {
 	// epoch is the last claim on the target, and address that of the server last followed.
 	epoch   int64
 	address string
+	// unloggedAt is the position at which a resync was last ordered for changes that the binlog left out.
+	unloggedAt change.Position
 	// singly counts the transactions that are yet to be applied one at a time.
 	singly int
 	// recalled says that the lag from before the stream started has been read.
@@ -83,7 +85,8 @@ func (s *Stream) run(ctx context.Context) {
 	pause := firstPause
 	for {
 		began := time.Now()
-		err := fault.Catch(func() error { return (&session{Stream: s}).run(ctx) })
+		session := &session{Stream: s}
+		err := fault.Catch(func() error { return session.mendUnlogged(ctx, session.run(ctx)) })
 		wait := time.After(faultPause)
 		switch {
 		case ctx.Err() != nil:

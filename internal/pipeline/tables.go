@@ -53,6 +53,9 @@ func (s *session) define(ctx context.Context, tables []*change.Table, echoed boo
 	if err := s.checkCases(mappings, nil); err != nil {
 		return err
 	}
+	if err := s.roster.Add(ctx, mappings); err != nil {
+		return err
+	}
 	if err := s.sink.Prepare(ctx, mappings); err != nil {
 		return err
 	}

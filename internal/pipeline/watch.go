@@ -44,7 +44,7 @@ func (s *session) watch(ctx context.Context) error {
 			cancel()
 			return nil
 		}
-		if err := errors.Join(s.watchSource(ctx), s.watchTarget(ctx)); err != nil {
+		if err := errors.Join(s.watchSource(ctx), s.watchTarget(ctx), s.servers.watch(ctx)); err != nil {
 			return err
 		}
 		record(ctx)

@@ -103,8 +103,7 @@ func (r *Runner) BackfillOnce(ctx context.Context) {
 		p := waiting[0]
 		waiting = waiting[1:]
 		request := job.Request{Selection: job.Selection{Pipeline: p.Name, Tables: []string{"*.*"}}}
-		// No HTTP header can hold this key.
-		j, err := r.Submit(ctx, state.Order{Kind: job.Backfill, Request: request, Key: "\nfirst backfill of " + p.Name})
+		j, err := r.Submit(ctx, state.Order{Kind: job.Backfill, Request: request, Key: state.FirstBackfillKey(p.Name)})
 		switch {
 		case err == nil:
 			r.log.Info("the pipeline's first backfill", "pipeline", p.Name, "job", j.ID, "state", j.State)

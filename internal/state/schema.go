@@ -30,19 +30,24 @@ var (
 	createTable  = regexp.MustCompile(`CREATE TABLE IF NOT EXISTS retl\.(\w+) [^;]+;`)
 )
 
+// sql returns the role's part of schema.sql.
+func (r Role) sql() string {
+	_, part, _ := strings.Cut(freedoor.Schema, "\n-- On "+string(r))
+	part, _, _ = strings.Cut(part, "\n-- On ")
+	return part
+}
+
 // Missing returns the statements of schema.sql that a server still needs for a role.
 func Missing(ctx context.Context, db sqlx.QueryerContext, role Role) ([]string, error) {
 	var have []string
 	if err := sqlx.SelectContext(ctx, db, &have, "SELECT table_name FROM information_schema.tables WHERE table_schema = 'retl'"); err != nil {
 		return nil, err
 	}
-	_, part, _ := strings.Cut(freedoor.Schema, "\n-- On "+string(role))
-	part, _, _ = strings.Cut(part, "\n-- On ")
 	var statements []string
 	if len(have) == 0 {
 		statements = append(statements, createSchema.FindString(freedoor.Schema))
 	}
-	for _, table := range createTable.FindAllStringSubmatch(part, -1) {
+	for _, table := range createTable.FindAllStringSubmatch(role.sql(), -1) {
 		if !slices.Contains(have, table[1]) {
 			statements = append(statements, table[0])
 		}

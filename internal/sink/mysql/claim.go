@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"database/sql"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	"github.com/jmoiron/sqlx"
 
 	"github.com/freedoor/freedoor/internal/change"
+	"github.com/freedoor/freedoor/internal/fault"
 	"github.com/freedoor/freedoor/internal/mysqlconn"
 	"github.com/freedoor/freedoor/internal/sink"
 	"github.com/freedoor/freedoor/internal/sqlvalue"
@@ -140,10 +142,17 @@ func (s *Sink) execClaimed(ctx context.Context, statement string) error {
 func (s *Sink) Saved(ctx context.Context) (*change.Checkpoint, error) {
 	var c change.Checkpoint
 	p := &c.Position
-	err := s.db.QueryRowContext(ctx, "SELECT binlog_file, binlog_offset, gtid, by_gtid, server, version, serial FROM retl.retl_position"+s.where()).
-		Scan(&p.File, &p.Offset, &p.GTID, &p.ByGTID, &p.Server, &c.Version, &c.Serial)
+	var anchor []byte
+	err := s.db.QueryRowContext(ctx, "SELECT binlog_file, binlog_offset, gtid, by_gtid, server, version, serial, anchor"+
+		" FROM retl.retl_position LEFT JOIN retl.retl_anchor USING (pipeline, source, serial)"+s.where()).
+		Scan(&p.File, &p.Offset, &p.GTID, &p.ByGTID, &p.Server, &c.Version, &c.Serial, &anchor)
 	if errors.Is(err, sql.ErrNoRows) {
 		return nil, nil
+	}
+	if anchor != nil {
+		if err := json.Unmarshal(anchor, &c.Anchor); err != nil {
+			return nil, fault.New("delete that row", "the stream's row in retl.retl_anchor is damaged: %w", err)
+		}
 	}
 	return &c, mysqlconn.Explain(err, "run `freedoor doctor`")
 }

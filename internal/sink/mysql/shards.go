@@ -24,7 +24,11 @@ func shardRow(m sink.Mapping) string {
 	if m.Derivation == nil {
 		return m.Shard
 	}
-	return fmt.Sprintf("%.160s %.16x", m.Shard, sha256.Sum256([]byte(m.Shard+m.Into.Quoted())))
+	return derivedShardRow(m.Shard, m.Into)
+}
+
+func derivedShardRow(shard string, into change.TableName) string {
+	return fmt.Sprintf("%.160s %.16x", shard, sha256.Sum256([]byte(shard+into.Quoted())))
 }
 
 // siblings returns the other shards of the mappings' merged tables.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"database/sql"
 	"database/sql/driver"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -164,6 +165,9 @@ func (t *tx) Commit(ctx context.Context, at *change.Checkpoint) error {
 		p, q := at.Position, sqlvalue.String
 		t.sql = fmt.Appendf(t.sql, "REPLACE INTO retl.retl_position VALUES (%s,%s,%s,%d,%s,%t,%s,%d,%d,NOW(6));",
 			q(t.stream.Pipeline), q(t.stream.Source), q(p.File), p.Offset, q(p.GTID), p.ByGTID, q(p.Server), at.Version, at.Serial)
+		anchor, _ := json.Marshal(at.Anchor) // plain data
+		t.sql = fmt.Appendf(t.sql, "REPLACE INTO retl.retl_anchor VALUES (%s,%s,%d,%s);",
+			q(t.stream.Pipeline), q(t.stream.Source), at.Serial, q(string(anchor)))
 	}
 	t.sql = append(t.sql, "COMMIT"...)
 	err = t.send(ctx)

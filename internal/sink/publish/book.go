@@ -205,7 +205,9 @@ func (b *book) save(ctx context.Context) error {
 		return err
 	}
 	defer tx.Rollback()
-	if err := tx.Commit(ctx, &change.Checkpoint{Position: at.Position, Version: at.Version, Serial: b.serial + 1}); err != nil {
+	kept := at
+	kept.Serial = b.serial + 1
+	if err := tx.Commit(ctx, &kept); err != nil {
 		return err
 	}
 	b.serial++

@@ -1,0 +1,62 @@
+package main
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/freedoor/freedoor/internal/pipeline"
+)
+
+func shardsCommand() *cobra.Command {
+	var r remote
+	cmd := &cobra.Command{
+		Use:   "shards",
+		Short: "List the removed shards that still have rows on the target",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			path, err := r.onePipeline(cmd.Context())
+			if err != nil {
+				return err
+			}
+			return printList(cmd, &r, path+"/shards", "no removed shard has rows", []string{"SHARD", "TABLE", "ROWS"}, func(s pipeline.RemovedShard) []string {
+				return []string{s.Shard, s.Table, number(s.Rows)}
+			})
+		},
+	}
+	r.bind(cmd)
+	cmd.AddCommand(purgeShardsCommand())
+	return cmd
+}
+
+// purgedShards is the API's answer.
+type purgedShards struct {
+	Items []pipeline.RemovedShard `json:"items"`
+}
+
+func purgeShardsCommand() *cobra.Command {
+	var r remote
+	cmd := &cobra.Command{
+		Use:     "purge SHARD",
+		Short:   "Delete the rows of a removed shard, or of all shards of a removed source",
+		Example: "  freedoor shards purge shard-b:shop_2.orders\n  freedoor shards purge shard-b",
+		Args:    cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			path, err := r.onePipeline(cmd.Context())
+			if err != nil {
+				return err
+			}
+			return tell(cmd, &r, http.MethodPost, path+"/shards/purge", pipeline.Purging{Shard: args[0]}, func(purged purgedShards) string {
+				var lines []string
+				for _, s := range purged.Items {
+					lines = append(lines, fmt.Sprintf("deleted %d rows of %s from %s", s.Rows, s.Shard, s.Table))
+				}
+				return strings.Join(lines, "\n")
+			})
+		},
+	}
+	r.bind(cmd)
+	return cmd
+}

@@ -1,0 +1,179 @@
+package binlog
+
+import (
+	"context"
+	"errors"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/go-mysql-org/go-mysql/replication"
+	"github.com/google/uuid"
+
+	"github.com/freedoor/freedoor/internal/change"
+	"github.com/freedoor/freedoor/internal/fault"
+)
+
+// anchorHere returns an anchor in the file being read.
+func (r *reader) anchorHere(offset uint64) change.Anchor {
+	return change.Anchor{Server: r.at.Server, File: r.file, Created: r.created, Offset: offset}
+}
+
+// anchorTransaction describes the transaction that an event begins. committed is
+// its commit time in microseconds, which only MySQL 8.0 and later log. The others
+// have just the second, so there the place counts too.
+func (r *reader) anchorTransaction(header *replication.EventHeader, committed uint64) {
+	r.anchor = r.anchorHere(r.event.Offset)
+	r.anchor.Stamp = committed
+	if committed == 0 {
+		r.anchor.Stamp = uint64(header.Timestamp)<<32 | uint64(header.LogPos) | 1
+	}
+}
+
+// mysqlGTID spells the GTID of one transaction.
+func mysqlGTID(e *replication.GTIDEvent) string {
+	origin := uuid.UUID(e.SID).String()
+	if tag := e.Tag.String(); tag != "" {
+		origin += ":" + tag
+	}
+	return origin + ":" + strconv.FormatInt(e.GNO, 10)
+}
+
+// nextAnchor returns the anchor to keep after a place between transactions. One
+// that has a GTID can be found on any server, so the head of a file does not replace it.
+func nextAnchor(last, read change.Anchor) change.Anchor {
+	if read.File == "" || read.Stamp == 0 && last.GTID != "" {
+		return last
+	}
+	return read
+}
+
+// anchor checks a checkpoint's anchor, or gives it one if it has none.
+func (s *Source) anchor(ctx context.Context, from *change.Checkpoint) (err error) {
+	if from.Anchor != (change.Anchor{}) {
+		return s.checkAnchor(ctx, *from)
+	}
+	from.Anchor, err = s.presentAnchor(ctx)
+	return err
+}
+
+// presentAnchor is for a stream that has yet to read a transaction.
+func (s *Source) presentAnchor(ctx context.Context) (change.Anchor, error) {
+	present, err := s.Present(ctx)
+	if err != nil {
+		return change.Anchor{}, err
+	}
+	created, err := s.created(ctx, present.File)
+	return change.Anchor{Server: present.Server, File: present.File, Created: created, Offset: present.Offset}, err
+}
+
+// created returns when a file was begun.
+func (s *Source) created(ctx context.Context, file string) (created uint32, err error) {
+	err = s.dump(ctx, change.Position{File: file, Offset: firstOffset}, func(raw []byte) error {
+		var header replication.EventHeader
+		if err := header.Decode(raw); err != nil || header.EventType != replication.FORMAT_DESCRIPTION_EVENT {
+			return err
+		}
+		created = header.Timestamp
+		return errEnough
+	})
+	if errors.Is(err, errEnough) {
+		return created, nil
+	}
+	return 0, err
+}
+
+// checkAnchor makes sure that the binlog before a position is still the one that was
+// read. It needs no memory of an earlier refusal, so no restart gets a stream past it.
+func (s *Source) checkAnchor(ctx context.Context, from change.Checkpoint) error {
+	holds := s.holdsPlace
+	if from.Anchor.GTID != "" {
+		holds = s.holdsGTID
+	}
+	held, err := holds(ctx, from.Anchor)
+	if held || err != nil {
+		return err
+	}
+	return fault.New("point the source's URL back at the server that was followed, or "+cureGap,
+		"the binlog of %s has other transactions before %s than those that were copied: "+
+			"the source was restored from a backup, or its binlog was reset", s.endpoint.Addr, from.Position)
+}
+
+// holdsGTID looks the anchor's transaction up by its GTID. One that is purged cannot
+// be compared. But the position can then be read only if the purge ended exactly there.
+func (s *Source) holdsGTID(ctx context.Context, want change.Anchor) (bool, error) {
+	present, err := s.Present(ctx)
+	if err != nil {
+		return false, err
+	}
+	before := change.Position{GTID: want.Before, ByGTID: true}
+	if !s.server.MariaDB() {
+		var purged bool
+		const query = "SELECT GTID_SUBSET(?, @@global.gtid_purged), GTID_SUBTRACT(@@global.gtid_executed, ?)"
+		err := s.db.QueryRowContext(ctx, query, want.GTID, want.GTID).Scan(&purged, &before.GTID)
+		if purged || err != nil {
+			return purged, err
+		}
+		before.GTID = strings.ReplaceAll(before.GTID, "\n", "")
+	}
+	held := true
+	err = s.read(ctx, before, func(r *reader, it item) error {
+		found := r.anchor
+		switch {
+		case found.GTID != want.GTID:
+			if compareFiles(r.reached(), present) < 0 {
+				return nil
+			}
+		case found.Server == want.Server && s.ranHere(r.event):
+			held = found.Stamp == want.Stamp
+		case it.kind == itemRows:
+			held = found.Written == want.Written || want.Written == 0 || s.server.OwnTimestamps()
+		case it.kind != itemEnd:
+			return nil
+		}
+		return errEnough
+	})
+	if fault.Is(err) { // the follower says so, if what it needs is gone too
+		return true, nil
+	}
+	return held, err
+}
+
+// ranHere reports whether an event is the server's own, and was not replicated to it.
+func (s *Source) ranHere(event change.Origin) bool {
+	return strconv.FormatUint(uint64(event.ServerID), 10) == s.server["server_id"]
+}
+
+// holdsPlace looks the anchor up by its file and offset, which mean nothing on another server.
+func (s *Source) holdsPlace(ctx context.Context, want change.Anchor) (bool, error) {
+	if want.Server != s.server.Identity() {
+		return true, nil
+	}
+	files, err := s.files(ctx)
+	if err != nil {
+		return false, err
+	}
+	i := slices.IndexFunc(files, func(f change.Position) bool { return f.File == want.File })
+	if i < 0 {
+		purged := change.Position{File: want.File, Offset: math.MaxUint64}
+		return len(files) > 0 && compareFiles(purged, files[0]) < 0, nil
+	}
+	created, err := s.created(ctx, want.File)
+	if err != nil || created != want.Created || files[i].Offset < want.Offset {
+		return false, err
+	}
+	if want.Stamp == 0 || want.Offset > math.MaxUint32 {
+		return true, nil
+	}
+	// A machine that is restored with its memory goes on in the same file.
+	var found change.Anchor
+	err = s.read(ctx, change.Position{File: want.File, Offset: want.Offset}, func(r *reader, _ item) error {
+		found = r.anchor
+		return errEnough
+	})
+	if fault.Is(err) { // no event begins there any more
+		return false, nil
+	}
+	return found.Stamp == want.Stamp, err
+}
