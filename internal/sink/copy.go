@@ -27,6 +27,14 @@ type Copy interface {
 	Leftovers(ctx context.Context, cursor []byte, limit int) (found []Mismatch, next []byte, err error)
 	// Clear removes such values from some rows, and returns the keys of those that it cannot clear.
 	Clear(ctx context.Context, keys []change.Key) (left []change.Key, err error)
+	// Locate returns the rows of a MySQL target that a delete of the keys would remove. Other targets have none.
+	Locate(keys []change.Key) []Place
+}
+
+// Place is the rows of a table that meet an SQL condition.
+type Place struct {
+	Table change.TableName
+	Where string
 }
 
 // Mismatch is a key whose row differs.

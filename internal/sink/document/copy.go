@@ -102,3 +102,6 @@ func (p *plan) Scan(ctx context.Context, cursor []byte, limit int) (keys []chang
 	}
 	return keys, next, err
 }
+
+// Locate finds nothing, since documents are no rows of MySQL.
+func (*plan) Locate([]change.Key) []sink.Place { return nil }

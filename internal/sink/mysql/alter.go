@@ -11,6 +11,7 @@ import (
 	"github.com/freedoor/freedoor/internal/mysqlconn"
 	"github.com/freedoor/freedoor/internal/route"
 	"github.com/freedoor/freedoor/internal/sink"
+	"github.com/freedoor/freedoor/internal/trash"
 )
 
 // Alter plans by what the target has now, so a column that a DBA has added or
@@ -40,6 +41,7 @@ func (s *Sink) Alter(ctx context.Context, a sink.Alteration, referee sink.Refere
 	}
 	defer discard(w.conn)
 	p := planner{router: s.Creator.Router, at: a.At, oldSyntax: s.server.Version() < 80000 || s.server.MariaDB() && s.server.Version() < 100502}
+	p.statement = a.Logged.Text
 	if p.targets, err = LoadTargets(ctx, s.db, slices.Concat(edited, models)); err != nil {
 		return err
 	}
@@ -60,6 +62,9 @@ func (s *Sink) Alter(ctx context.Context, a sink.Alteration, referee sink.Refere
 		}
 	}
 	p.plan(a.Edits)
+	if err := s.zoneRemovals(ctx, p.steps); err != nil {
+		return err
+	}
 	var statements []string
 	for _, step := range p.steps {
 		if step.Need != quiet {
@@ -93,6 +98,8 @@ func (s *Sink) renumbers(ctx context.Context, e sink.Edit) (found bool, err erro
 type planner struct {
 	router *route.Router
 	at     change.Moment
+	// statement is the source's.
+	statement string
 	// oldSyntax says that the target has no RENAME COLUMN.
 	oldSyntax bool
 	// targets are the tables as the steps so far leave them, but for their columns.
@@ -150,6 +157,7 @@ func (p *planner) leave(m *sink.Mapping) {
 	case p.targets[m.Into] == nil || m.Mode == route.Audit:
 	case !m.Merges && m.Mode == route.Mirror:
 		p.add(m, essential, "DROP TABLE IF EXISTS %s", m.Into.Quoted())
+		p.keepFirst(m, trash.Removal{Drops: true})
 		delete(p.targets, m.Into)
 	case len(m.Source.Columns) > 0 || !m.Merges:
 		p.empty(m)
@@ -165,10 +173,12 @@ func (p *planner) empty(m *sink.Mapping) {
 		p.doubtEmptied(m)
 	case m.ShardColumn != "":
 		p.add(m, essential, "DELETE FROM %s WHERE %s", m.Into.Quoted(), ShardFilter(*m))
+		p.keepFirst(m, trash.Removal{Rows: trash.Rows{Where: ShardFilter(*m)}, Part: m.Shard})
 	case len(p.siblings[m.Into]) > 0:
 		p.doubtEmptied(m)
 	default:
 		p.add(m, essential, "TRUNCATE TABLE %s", m.Into.Quoted())
+		p.keepFirst(m, trash.Removal{})
 	}
 }
 

@@ -18,6 +18,7 @@ import (
 	"github.com/freedoor/freedoor/internal/mysqlconn"
 	"github.com/freedoor/freedoor/internal/sink"
 	"github.com/freedoor/freedoor/internal/sqlvalue"
+	"github.com/freedoor/freedoor/internal/trash"
 )
 
 // need is how much a step matters.
@@ -41,6 +42,8 @@ type step struct {
 	Strict bool `json:"strict,omitempty"`
 	// Else takes its place if it is refused.
 	Else []step `json:"else,omitempty"`
+	// Keep is the rows that it removes, which go to the trash first. If they cannot, it is not run.
+	Keep *trash.Removal `json:"keep,omitempty"`
 }
 
 // journal is what is left of an alteration. DDL cannot commit together with a
@@ -58,6 +61,9 @@ type journal struct {
 	Settings *ddl.Settings `json:"settings,omitempty"`
 }
 
+// alterationLock is the name of the target's lock on schema changes.
+const alterationLock = "freedoor alters tables"
+
 // workshop is a connection that holds the target's lock on schema changes. That
 // orders the streams which share a table, and outlasts a killed process for as
 // long as its statement does.
@@ -74,7 +80,7 @@ func (s *Sink) lockWorkshop(ctx context.Context, referee sink.Referee) (*worksho
 	}
 	w := &workshop{s, conn, referee}
 	var locked bool
-	if err = conn.GetContext(ctx, &locked, s.wearBadgeSQL()+"SELECT GET_LOCK('freedoor alters tables', 10)"); err == nil && !locked {
+	if err = conn.GetContext(ctx, &locked, s.wearBadgeSQL()+"SELECT GET_LOCK('"+alterationLock+"', 10)"); err == nil && !locked {
 		err = errors.New("waiting for an earlier schema change on the target to end")
 	}
 	if err != nil {
@@ -114,7 +120,7 @@ func (w *workshop) run(ctx context.Context, j *journal) error {
 		if err := w.applySettings(ctx, j); err != nil {
 			return err
 		}
-		refusal, err := w.attempt(ctx, j)
+		refusal, err := w.persist(ctx, j)
 		if err != nil {
 			return err
 		}
@@ -137,6 +143,11 @@ func (w *workshop) run(ctx context.Context, j *journal) error {
 // attempt runs the first step, unless it has been run.
 func (w *workshop) attempt(ctx context.Context, j *journal) (refusal, err error) {
 	s := j.Steps[0]
+	if err := w.keep(ctx, j); errors.Is(err, trash.ErrNotKept) {
+		return err, nil
+	} else if err != nil {
+		return nil, err
+	}
 	var name, shown string
 	if s.Watch.Name != "" {
 		if err := w.conn.QueryRowContext(ctx, "SHOW CREATE TABLE "+s.Watch.Quoted()).Scan(&name, &shown); err != nil && !mysqlconn.Refused(err) {
@@ -198,6 +209,8 @@ func alreadySo(s step, refusal error) bool {
 func (s step) fault(refusal error, begun bool) *fault.Fault {
 	cure := "have a DBA run this on the target, changed as the error asks"
 	switch {
+	case errors.Is(refusal, trash.ErrNotKept):
+		cure = trash.Cure + ", or have a DBA run this there"
 	case mysqlconn.Denied(refusal):
 		cure = "grant ALTER, CREATE, DROP, INDEX and REFERENCES on the target's schema, or have a DBA run this there"
 	case s.Need == optional:

@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
+	"sync/atomic"
 
 	"github.com/jmoiron/sqlx"
 
@@ -14,6 +15,7 @@ import (
 	"github.com/freedoor/freedoor/internal/change"
 	"github.com/freedoor/freedoor/internal/mysqlconn"
 	"github.com/freedoor/freedoor/internal/sink"
+	"github.com/freedoor/freedoor/internal/trash"
 	"github.com/freedoor/freedoor/internal/twoway"
 )
 
@@ -26,6 +28,8 @@ type Sink struct {
 	// Channel, if it is on, must be set before Claim too. Conflicted then hears of each conflict.
 	Channel    twoway.Channel
 	Conflicted func(change.TableName)
+	// Trash gets the rows that a schema change removes.
+	Trash trash.Bin
 	// Resync must be set before rows are written. It orders the repair of a source table, or of all for the zero name.
 	Resync func(ctx context.Context, cause string, table change.TableName) error
 
@@ -40,6 +44,8 @@ type Sink struct {
 
 	plans  sink.Plans[*plan]
 	sentry sentry
+	// postponed is the wait of a schema change that is being tried again and again.
+	postponed atomic.Pointer[lockWait]
 }
 
 // New returns a sink on a pool from mysqlconn.OpenWriter. epoch is zero at first,

@@ -36,6 +36,9 @@ func (r *reshaper) addSteps() {
 	}
 	for _, clause := range partitions {
 		alter(optional, clause)
+		if len(r.Partitions) > 0 {
+			r.keepPartitions(r.New, r.Partitions)
+		}
 	}
 }
 

@@ -151,3 +151,11 @@ func (c *copies) inTurn(cursor []byte, step outputStep) (next []byte, err error)
 	}
 	return append(binary.AppendUvarint(nil, at), next...), err
 }
+
+// Locate looks in every output, since a transform changes no key.
+func (c *copies) Locate(keys []change.Key) (places []sink.Place) {
+	for _, inner := range c.inner {
+		places = append(places, inner.Locate(keys)...)
+	}
+	return places
+}
