@@ -164,3 +164,17 @@ func TestARowThatEntersAFilterOnAPartialImageIsSentWhole(t *testing.T) {
 		t.Errorf("no message has the row: %+v", all)
 	}
 }
+
+func TestARedundantColumnFollowsACascadeIntoRowsThatWereNeverCopied(t *testing.T) {
+	source, target := pair(t)
+	source.exec(`CREATE DATABASE shop; USE shop; CREATE TABLE firm (id INT PRIMARY KEY); INSERT INTO firm VALUES (1);
+		CREATE TABLE staff (id INT PRIMARY KEY, firm INT, name VARCHAR(9), FOREIGN KEY (firm) REFERENCES firm (id) ON DELETE CASCADE);
+		INSERT INTO staff VALUES (1, 1, 'Ann'); CREATE TABLE desk (id INT PRIMARY KEY, staff INT, KEY (staff))`)
+	s := ruled(t, source, target, "- {match: shop.desk, redundant: {name: {from: staff, by: staff, take: name}}}\n- shop.*").start()
+	source.exec("INSERT INTO shop.desk VALUES (1, 1)")
+	s.wait()
+	target.expect("SELECT name FROM shop.desk", "Ann")
+	source.exec("DELETE FROM shop.firm")
+	s.wait()
+	target.expect("SELECT name FROM shop.desk", "NULL")
+}

@@ -94,7 +94,11 @@ func (c cascading) refreshIfPartial(ctx context.Context, name change.TableName) 
 		return nil
 	}
 	if m, _ := c.door.Table(name); m.Transform.Filter == "" || len(m.Also) > 0 {
-		if backfilling, err := c.store.Backfilling(ctx); err != nil || !backfilling {
+		partial, err := c.store.Incomplete(ctx, name)
+		if err == nil && !partial {
+			partial, err = c.store.Backfilling(ctx)
+		}
+		if err != nil || !partial {
 			return err
 		}
 	}

@@ -33,6 +33,13 @@ func (s *Stream) CopiedTables(ctx context.Context) ([]account.Table, error) {
 	return copiedTables(ctx, s.db, " WHERE pipeline = ? AND source = ? AND table_name <> ''", s.Pipeline, s.Source)
 }
 
+// Incomplete reports whether the account has any entry for one of the stream's tables.
+func (s *Stream) Incomplete(ctx context.Context, table change.TableName) (incomplete bool, err error) {
+	err = s.db.GetContext(ctx, &incomplete, "SELECT COUNT(*) > 0 FROM retl.retl_incomplete"+
+		" WHERE pipeline = ? AND source = ? AND table_schema = ? AND table_name = ?", s.Pipeline, s.Source, table.Schema, table.Name)
+	return incomplete, err
+}
+
 // TableChanges is what has become of a stream's tables. Storing it twice does no harm.
 type TableChanges struct {
 	// Defined are new, or are not as they were.
