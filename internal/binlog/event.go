@@ -55,6 +55,8 @@ func (e Event) Ends() bool { return e.End != nil || e.Heartbeat() }
 // Omission is a statement that may have changed any table's rows without logging them.
 type Omission struct {
 	SQL string
-	// Through, if set in place of SQL, is a table that is not followed, but may be a view or have triggers.
+	// Through, if set in place of SQL, is a table that it names, which may be a view or have triggers.
 	Through change.TableName
+	// Inserts says that the transaction's statements only add rows to the tables that they name.
+	Inserts bool
 }

@@ -26,15 +26,13 @@ type Store interface {
 
 // Follower turns one source's binlog into Events.
 type Follower struct {
-	source  *Source
-	store   Store
-	history *history
-	layouts map[change.TableName]*layout
-	// suspected are the tables that an Omission has named.
-	suspected map[change.TableName]bool
-	decoder   decoder
-	at        change.Checkpoint
-	withheld  withholding
+	source   *Source
+	store    Store
+	history  *history
+	layouts  map[change.TableName]*layout
+	decoder  decoder
+	at       change.Checkpoint
+	withheld withholding
 	// rereading says that it only decodes a transaction which another follower has been through.
 	rereading bool
 
@@ -117,7 +115,7 @@ func newFollower(ctx context.Context, source *Source, store Store, follows func(
 	if err := source.anchor(ctx, &from); err != nil {
 		return nil, nil, err
 	}
-	f := &Follower{source: source, store: store, history: newHistory(source, follows), layouts: map[change.TableName]*layout{}, suspected: map[change.TableName]bool{}, at: from}
+	f := &Follower{source: source, store: store, history: newHistory(source, follows), layouts: map[change.TableName]*layout{}, at: from}
 	f.ended = make(chan struct{})
 	f.history.put(stored...)
 	schemas, err := f.history.adoptSchemas(ctx)

@@ -11,9 +11,6 @@ import (
 	"github.com/freedoor/freedoor/internal/fault"
 )
 
-// maxSuspected bounds the tables of which a follower remembers a statement.
-const maxSuspected = 1000
-
 // statement handles what the binlog holds as SQL text.
 func (f *Follower) statement(ctx context.Context, it item) error {
 	s, sql := it.statement, it.sql
@@ -60,11 +57,9 @@ func (f *Follower) rollBack(n int) error {
 
 // unlogged is for a change that was logged as a statement.
 func (f *Follower) unlogged(s ddl.Statement, sql string) {
-	concerned := false
 	for _, written := range s.Tables {
 		for _, name := range append(f.history.graph().Below(written), written) {
 			if f.history.follows(name) {
-				concerned = true
 				f.fail(name, fault.New("have every connection use binlog_format=ROW, and "+cureSkip,
 					"a change was logged as a statement, which does not say what became of the rows"))
 			}
@@ -73,11 +68,19 @@ func (f *Follower) unlogged(s ddl.Statement, sql string) {
 	switch {
 	case len(s.Tables) == 0: // a stored function, which may have written anywhere
 		f.tx.Omission = &Omission{SQL: withoutArguments(sql)}
-	case !concerned && !f.suspected[s.Tables[0]] && len(f.suspected) < maxSuspected:
-		// Checksum tools log many such statements on purpose, so each table is told of once.
-		f.suspected[s.Tables[0]] = true
-		f.tx.Omission = &Omission{Through: s.Tables[0]}
+	case f.mayReachFollowed(s):
+		f.tx.Omission = &Omission{Through: s.Tables[0], Inserts: s.Inserts && (f.tx.Omission == nil || f.tx.Omission.Inserts)}
 	}
+}
+
+// mayReachFollowed reports whether a statement can have written to a followed table through a view or a trigger.
+func (f *Follower) mayReachFollowed(s ddl.Statement) bool {
+	// The server's own tables have no triggers. RDS logs its heartbeat there as a statement.
+	if !slices.ContainsFunc(s.Tables, func(name change.TableName) bool { return name.Schema != "mysql" }) {
+		return false
+	}
+	used := s.UsedSchemas()
+	return used == nil || slices.ContainsFunc(used, func(schema string) bool { return f.history.watched[schema] })
 }
 
 // withoutArguments cuts a statement before its first value, which may be one that a rule hides.

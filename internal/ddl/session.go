@@ -24,6 +24,8 @@ type Session struct {
 	unfinishedAlter   bool
 	// timeZone is recorded only if the statement used it.
 	timeZone string
+	// usedSchemas are names that each end in a zero byte.
+	usedSchemas string
 }
 
 // Bits of sql_mode.
@@ -105,6 +107,8 @@ func (s *Session) set(code byte, value []byte) {
 	case statusCharsets:
 		s.ClientCollation = int(binary.LittleEndian.Uint16(value))
 		s.ServerCollation = int(binary.LittleEndian.Uint16(value[4:]))
+	case statusUpdatedSchemas:
+		s.usedSchemas = string(value[1:])
 	case statusTimeZone:
 		s.timeZone = string(value[1:])
 	case statusExplicitTimestamps:

@@ -61,6 +61,8 @@ type Statement struct {
 	// it marks CREATE OR REPLACE, which drops every table of Schema. It is not set
 	// for DropTable and DropSchema, which say as much.
 	RemovesRows bool
+	// Inserts says that a Write is one that adds rows, such as INSERT.
+	Inserts bool
 	// StartsTransaction marks the CREATE TABLE … START TRANSACTION that MySQL 8
 	// logs for CREATE TABLE … SELECT. It stands inside the transaction that
 	// carries the rows, so unlike other DDL it commits nothing.

@@ -1,6 +1,11 @@
 package ddl
 
-import "github.com/freedoor/freedoor/internal/change"
+import (
+	"slices"
+	"strings"
+
+	"github.com/freedoor/freedoor/internal/change"
+)
 
 // write classifies a statement that may change rows. It leaves out the tables
 // that an INSERT only reads: checksum tools log such statements on purpose.
@@ -17,11 +22,11 @@ func (p *parser) write() Statement {
 		p.accept("LOW_PRIORITY", "HIGH_PRIORITY", "DELAYED")
 		p.accept("IGNORE")
 		p.accept("INTO")
-		s.Tables = []change.TableName{p.tableName()}
+		s.Tables, s.Inserts = []change.TableName{p.tableName()}, true
 	case p.accept("LOAD DATA", "LOAD XML"):
 		p.until("INTO")
 		p.accept("INTO TABLE", "INTO")
-		s.Tables = []change.TableName{p.tableName()}
+		s.Tables, s.Inserts = []change.TableName{p.tableName()}, true
 	case p.accept("UPDATE"):
 		s.Tables = p.until("SET").everyName()
 	case p.accept("DELETE"):
@@ -31,6 +36,12 @@ func (p *parser) write() Statement {
 		return Statement{}
 	}
 	return s
+}
+
+// UsedSchemas returns the schemas of all the tables that a Write read or wrote, also through views,
+// triggers and functions. It returns nil if the event does not list them, as MariaDB's never do.
+func (s Statement) UsedSchemas() []string {
+	return slices.Collect(strings.FieldsFuncSeq(s.dialect.session.usedSchemas, func(r rune) bool { return r == 0 }))
 }
 
 // everyName takes each name in a list of table references for a table's,

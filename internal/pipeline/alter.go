@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -33,6 +34,9 @@ func (a *applier) redefine(ctx context.Context, e binlog.Event) error {
 		return err
 	}
 	a.mustSave = a.mustSave || leaving
+	if err := a.checkFilter(ctx, slices.Collect(maps.Values(latest))); err != nil {
+		return err
+	}
 	for name := range latest {
 		if err := a.door.Void(ctx, name); err != nil {
 			return err
@@ -125,12 +129,17 @@ func (s *session) routeEdits(edits []binlog.Edit) (routed []sink.Edit, err error
 	return routed, nil
 }
 
-// ignore records the rows that the target will keep or lack.
+// ignore records the rows that the target will keep, and has a resync bring those that it lacks or holds wrongly.
 func (a *applier) ignore(ctx context.Context, edits []sink.Edit, sql string) error {
 	a.log.Warn("ddl is ignore, so the target is left as it is", "statement", excerpt(sql))
 	var rejects []retl.Reject
 	for _, e := range edits {
 		moves := e.Old != nil && (e.New == nil || e.New.Shard != e.Old.Shard)
+		if e.New != nil && (moves || e.Unlogged) {
+			if err := a.resyncKeeping(ctx, *e.New); err != nil {
+				return err
+			}
+		}
 		for _, m := range []*sink.Mapping{e.Old, e.New} {
 			if m != nil && (moves || e.Emptied || e.Unlogged) {
 				rejects = append(rejects, retl.Reject{Table: m.Source.Name.String(), Reason: retl.RowsNotLogged, Message: notLogged(a.at.Position, sql)})
@@ -138,6 +147,14 @@ func (a *applier) ignore(ctx context.Context, edits []sink.Edit, sql string) err
 		}
 	}
 	return a.door.Submit(ctx, nil, rejects)
+}
+
+// resyncKeeping is for a table whose schema change the target has not followed. It deletes no row, since that was the user's choice.
+func (s *session) resyncKeeping(ctx context.Context, m sink.Mapping) error {
+	if s.publisher != nil || len(m.Source.Key) == 0 {
+		return nil
+	}
+	return s.resync(ctx, job.Resync{Cause: "a schema change"}, sink.Doubt{Mapping: m, Evicted: true})
 }
 
 func notLogged(after change.Position, sql string) string {
@@ -158,7 +175,7 @@ type referee struct {
 
 func (r referee) Approve(ctx context.Context, statements []string, doubts []sink.Doubt) (bool, error) {
 	if r.pipeline.DDL == config.StopAtDDL && len(statements)+len(doubts) > 0 {
-		cure := "run `freedoor skip`, and then `freedoor verify --repair`"
+		cure := "run `freedoor skip`, which resyncs the table but deletes no row"
 		if len(statements) > 0 {
 			cure = "run this on the target if it should follow, and then `freedoor skip`:\n" + strings.Join(statements, ";\n") + ";"
 		}
@@ -167,6 +184,11 @@ func (r referee) Approve(ctx context.Context, statements []string, doubts []sink
 		reject, err := r.skipped(stop.Position, stop)
 		if err != nil {
 			return false, err
+		}
+		for _, d := range doubts {
+			if err := r.resyncKeeping(ctx, d.Mapping); err != nil {
+				return false, err
+			}
 		}
 		return false, r.store.Enqueue(ctx, nil, []retl.Reject{reject})
 	}

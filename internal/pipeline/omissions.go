@@ -29,16 +29,40 @@ func (a *applier) omit(ctx context.Context, e binlog.Event) error {
 		}
 		a.rejects = append(a.rejects, reject)
 	}
-	if o := e.Omission; o != nil {
-		reject := retl.Reject{Reason: retl.RowsNotLogged, Message: notLogged(a.at.Position, o.SQL)}
-		if o.SQL == "" {
-			reject.Table, reject.Message = o.Through.String(), fmt.Sprintf("changes to %s are logged as statements; it is not copied, but if it is a view, "+
-				"or has a trigger, that writes to a table which is, the target misses that. Cure: use binlog_format=ROW, and `freedoor verify --repair`", o.Through)
-		}
-		a.log.Warn(reject.Message)
-		a.rejects = append(a.rejects, reject)
+	if e.Omission == nil {
+		return nil
 	}
-	return nil
+	return a.makeUpFor(ctx, *e.Omission)
+}
+
+// maxTold bounds the messages that a session remembers having given.
+const maxTold = 1000
+
+// makeUpFor resyncs all tables after a statement that may have changed any of them. It
+// records the statement for a target that cannot be repaired, or whose keys stay stale.
+func (a *applier) makeUpFor(ctx context.Context, o binlog.Omission) error {
+	reject := retl.Reject{Reason: retl.RowsNotLogged, Message: notLogged(a.at.Position, o.SQL)}
+	if o.SQL == "" {
+		reject.Table = o.Through.String()
+		reject.Message = fmt.Sprintf("changes to %s are logged as statements; if it is a view, or has a trigger, that writes to a copied table, "+
+			"the binlog leaves that out. Cure: have every connection use binlog_format=ROW", o.Through)
+	}
+	// Checksum tools log many such statements on purpose, so each table is told of once.
+	if !a.told[reject.Message] {
+		a.log.Warn("the binlog may leave out changed rows", "table", reject.Table, "statement", excerpt(o.SQL))
+		if len(a.told) < maxTold {
+			a.told[reject.Message] = true
+		}
+		if a.publisher != nil || a.pipeline.Router.Evicts() {
+			a.rejects = append(a.rejects, reject)
+		}
+	}
+	if a.publisher != nil {
+		return nil
+	}
+	// Such a tool's INSERT must not cost the target rows that only it has. The resync reports any that it leaves.
+	limit := a.deleteLimit(sink.Doubt{Extra: !o.Inserts})
+	return a.store.Resync(ctx, job.Resync{Cause: "a statement whose rows are not in the binlog"}, limit)
 }
 
 // excuse is the sink.Excuse of the stream's own transactions.

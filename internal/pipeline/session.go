@@ -43,8 +43,10 @@ type session struct {
 	documents document.Store
 	door      *retl.Door
 	lending   lending
-	servers   servers
-	roster    *roster.Roster
+	// told are the messages about statements that the applier is not to give again.
+	told    map[string]bool
+	servers servers
+	roster  *roster.Roster
 }
 
 func (s *session) run(ctx context.Context) error {
@@ -66,7 +68,7 @@ func (s *session) run(ctx context.Context) error {
 		return err
 	}
 	follower.Withhold(hidesFrom(s.pipeline.Router))
-	if err := s.checkLogged(ctx, follower.Tables()); err != nil {
+	if err := s.checkFilter(ctx, follower.Tables()); err != nil {
 		return err
 	}
 	if err := s.openRoster(ctx, follower.Tables()); err != nil {
@@ -86,6 +88,9 @@ func (s *session) run(ctx context.Context) error {
 		Source: s.lookUps, ReadOnly: s.source.ReadOnly, Marks: marks, Store: s.store, Sink: s.sink, Judge: s.judge, Log: s.log,
 		DeleteAlways: s.pipeline.DoorDeleteAlways, Neighbours: s.neighbours, Peers: s.pipeline.doors, Count: s.tallies.lookedUp,
 	})
+	if err := s.checkFilter(ctx, follower.Tables()); err != nil {
+		return err
+	}
 	if err := s.define(ctx, follower.Tables(), false); err != nil {
 		return err
 	}
@@ -97,6 +102,9 @@ func (s *session) run(ctx context.Context) error {
 		group.Go(func() error { return s.publisher.Run(ctx) })
 	}
 
+	s.told = map[string]bool{}
+	checker := follower.Checker()
+	s.checker.Store(checker)
 	s.progress.following(s.door, s.publisher, from.Position)
 	defer time.AfterFunc(provenAfter, s.progress.proven).Stop()
 	group.Go(func() error {
@@ -108,6 +116,7 @@ func (s *session) run(ctx context.Context) error {
 	})
 	group.Go(func() error { return s.door.Run(ctx) })
 	group.Go(func() error { return s.watch(ctx) })
+	group.Go(func() error { s.checkRegularly(ctx, checker); return nil })
 	group.Go(func() error { s.keepIndexes(ctx); return nil })
 	if err = group.Wait(); s.publisher != nil {
 		return cmp.Or(s.publisher.Failure(), err)

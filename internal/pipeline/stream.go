@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/freedoor/freedoor/internal/binlog"
 	"github.com/freedoor/freedoor/internal/change"
 	"github.com/freedoor/freedoor/internal/config"
 	"github.com/freedoor/freedoor/internal/fault"
@@ -36,6 +37,8 @@ type Stream struct {
 	tables   tableList
 	// serial is that of the last checkpoint that the target is known to have saved.
 	serial atomic.Int64
+	// checker is the session's, and nil between sessions.
+	checker atomic.Pointer[binlog.Checker]
 	// retry cuts a pause short.
 	retry chan struct{}
 

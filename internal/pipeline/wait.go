@@ -18,7 +18,7 @@ func (p *Pipeline) Wait(ctx context.Context) error {
 		sources = append(sources, s.source.Name)
 	}
 	for _, s := range p.streams {
-		if err := s.flush(ctx, began); err != nil {
+		if err := s.flushChecked(ctx, began); err != nil {
 			return err
 		}
 	}

@@ -35,6 +35,9 @@ func (w *work) attempt(ctx context.Context) (undone string, err error) {
 		if door, err := stream.Door(); err == nil {
 			door.Wake() // for the chunks that a pause left
 		}
+		if err := stream.CheckDefinitions(ctx, tablesOf(j, stream.Name())); err != nil {
+			return "", err
+		}
 	}
 	if j.Kind == job.Verification {
 		undone, err = w.verify(ctx, &j, condition.SQL)
@@ -45,6 +48,16 @@ func (w *work) attempt(ctx context.Context) (undone string, err error) {
 		return "", err
 	}
 	return undone, w.conclude(ctx)
+}
+
+// tablesOf returns a job's tables of one source.
+func tablesOf(j job.Job, source string) (names []change.TableName) {
+	for _, t := range j.Tables {
+		if t.Source == source {
+			names = append(names, t.Name)
+		}
+	}
+	return names
 }
 
 // load returns the job with its tables. Those of a scheduled job, a resync or a recovery
