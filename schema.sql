@@ -127,6 +127,29 @@ CREATE TABLE IF NOT EXISTS retl.retl_index (
   PRIMARY KEY (table_schema, table_name)
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
 
+-- Rows that were dropped or truncated, and are kept for a while. Those of each entry are in the table retl.<kept_in>.
+CREATE TABLE IF NOT EXISTS retl.retl_trash (
+  id           BIGINT      NOT NULL AUTO_INCREMENT,
+  token        CHAR(32)    CHARACTER SET ascii,
+  state        VARCHAR(16) NOT NULL,
+  pipeline     VARCHAR(64) CHARACTER SET ascii NOT NULL,
+  table_schema VARCHAR(64) NOT NULL,
+  table_name   VARCHAR(64) NOT NULL,
+  part         MEDIUMTEXT  NOT NULL,
+  cause        TEXT        NOT NULL,
+  kept_in      VARCHAR(64) NOT NULL,
+  layout       CHAR(32)    CHARACTER SET ascii NOT NULL,
+  moved        BOOLEAN     NOT NULL,
+  row_count    BIGINT      NOT NULL,
+  foreign_keys MEDIUMTEXT  NOT NULL,
+  time_zone    SMALLINT    NOT NULL, -- the source's, in minutes east of UTC
+  removed_at   DATETIME    NOT NULL,
+  expires_at   DATETIME    NOT NULL,
+  PRIMARY KEY (id),
+  UNIQUE KEY once (token),
+  UNIQUE KEY by_store (kept_in)
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
+
 -- On each side of a two-way pair ----------------------------------------------
 
 -- Otter's mark of a transaction that is not to be sent back. A table that Otter made is used as it is.
@@ -239,6 +262,15 @@ CREATE TABLE IF NOT EXISTS retl.retl_table_history (
   position     MEDIUMTEXT  NOT NULL,
   definition   MEDIUMTEXT  NOT NULL,
   PRIMARY KEY (pipeline, source, table_schema, table_name, version)
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
+
+-- The tables that were renamed out of their pipeline. Their copies stay until another table takes the name.
+CREATE TABLE IF NOT EXISTS retl.retl_renamed (
+  pipeline     VARCHAR(64) CHARACTER SET ascii NOT NULL,
+  source       VARCHAR(64) CHARACTER SET ascii NOT NULL,
+  table_schema VARCHAR(64) NOT NULL,
+  table_name   VARCHAR(64) NOT NULL,
+  PRIMARY KEY (pipeline, source, table_schema, table_name)
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
 
 -- The rows of XA transactions, from PREPARE until the saved position has passed

@@ -24,6 +24,8 @@ const (
 	TargetRestored Reason = "target_restored"
 	// RowsNotLogged is a statement that changed rows which the binlog does not list.
 	RowsNotLogged Reason = "rows_not_logged"
+	// TableRenamed is a table that was renamed out of the pipeline, and whose copy stays.
+	TableRenamed Reason = "table_renamed"
 )
 
 // Reject records a request that was not carried out, or a change that was not

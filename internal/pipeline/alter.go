@@ -90,12 +90,21 @@ func (a *applier) alter(ctx context.Context, e binlog.Event) error {
 			return err
 		}
 	}
+	copies := leftovers{store: a.store}
+	if a.publisher == nil { // a consumer of messages decides for itself
+		if edits, err = copies.arrange(ctx, edits, a.at.Position, e.Schema.SQL); err != nil {
+			return err
+		}
+	}
 	alteration := sink.Alteration{Edits: edits, Logged: e.Schema.Logged, Lax: e.Schema.Lax, At: e.At}
 	if e.End != nil && len(e.Changes) == 0 {
 		alteration.Then = new(*e.End)
 		alteration.Then.Serial = a.serial.Load() + 1
 	}
 	if err := a.alterer.Alter(ctx, alteration, referee{a.session, a.at.Position, edits, false}); err != nil {
+		return err
+	}
+	if err := copies.forgetReused(ctx); err != nil {
 		return err
 	}
 	saved, err := a.sink.Saved(ctx)
@@ -124,6 +133,7 @@ func (s *session) routeEdits(edits []binlog.Edit) (routed []sink.Edit, err error
 			continue
 		}
 		to.Unlogged = to.Unlogged || to.Old == nil && e.Old != nil
+		to.Stays = to.New == nil && (e.New != nil || e.RenamedTo != change.TableName{})
 		routed = append(routed, to)
 	}
 	return routed, nil

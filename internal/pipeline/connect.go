@@ -45,6 +45,8 @@ func (s *session) claim(ctx context.Context) (target *mysql.Sink, saved *change.
 	target = mysql.New(s.target, s.name, &s.epoch, s.log)
 	s.sink, s.alterer, target.Held = target, target, s.pipeline.lease.Confirm
 	target.Channel, target.Conflicted = s.pipeline.TwoWay, s.tallies.conflicted
+	target.Trash, _ = s.pipeline.Trash()
+	s.locks.Watch(target)
 	switch to := s.pipeline.To; {
 	case to.TakesMessages():
 		s.publishThrough(target)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/freedoor/freedoor/internal/config"
 	"github.com/freedoor/freedoor/internal/endpoint"
+	"github.com/freedoor/freedoor/internal/fault"
 	"github.com/freedoor/freedoor/internal/message"
 	"github.com/freedoor/freedoor/internal/mysqlconn"
 	"github.com/freedoor/freedoor/internal/sink"
@@ -74,6 +75,7 @@ func (p *Pipeline) start(ctx context.Context) {
 	for _, s := range p.streams {
 		p.running.Go(func() { s.run(ctx) })
 	}
+	p.running.Go(func() { fault.Supervise(ctx, p.set.log, "purging the trash", p.expireTrash) })
 }
 
 // keeper is the server that keeps the streams' checkpoints.

@@ -42,6 +42,8 @@ type progress struct {
 
 	// hindrance is why a batch is being written again.
 	hindrance error
+	// lockWait is the lock on the target that a statement is waiting for.
+	lockWait error
 
 	at change.Position
 	// The target had the source as of asOf at the time appliedAt. oldest is when
@@ -263,6 +265,8 @@ func (p *progress) status() SourceStatus {
 		}
 	case fault.Is(err):
 		status.State = Stopped
+	case p.lockWait != nil:
+		status.State, err = Retrying, p.lockWait
 	case err != nil:
 		status.State = Retrying
 	case p.door == nil:

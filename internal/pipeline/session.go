@@ -16,6 +16,7 @@ import (
 	"github.com/freedoor/freedoor/internal/roster"
 	"github.com/freedoor/freedoor/internal/sink"
 	"github.com/freedoor/freedoor/internal/sink/document"
+	"github.com/freedoor/freedoor/internal/sink/mysql"
 	"github.com/freedoor/freedoor/internal/sink/publish"
 	"github.com/freedoor/freedoor/retl"
 )
@@ -43,6 +44,7 @@ type session struct {
 	documents document.Store
 	door      *retl.Door
 	lending   lending
+	locks     mysql.LockWatch
 	// told are the messages about statements that the applier is not to give again.
 	told    map[string]bool
 	servers servers
@@ -53,6 +55,7 @@ func (s *session) run(ctx context.Context) error {
 	ctx, interrupt := context.WithCancel(ctx)
 	defer interrupt()
 	defer s.disconnect()
+	defer s.watchLocks(ctx)()
 	order := s.leaps.sessionBegins(interrupt)
 	if err := s.recall(ctx); err != nil {
 		if order != nil {

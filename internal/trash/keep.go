@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"math"
 	"regexp"
+	"slices"
 	"strings"
 
 	gomysql "github.com/go-mysql-org/go-mysql/mysql"
@@ -209,23 +210,38 @@ func (k *keeper) copy(ctx context.Context) error {
 			return err
 		}
 	}
+	// A condition on keys is spelled in UTC.
+	if k.removal.Where != "" && slices.ContainsFunc(table.KeyColumns(), func(c change.Column) bool { return c.Kind() == change.Timestamp }) {
+		if err := Zone(0).enter(ctx, k.conn); err != nil {
+			return err
+		}
+	}
 	// Counted first, since another writer may add rows meanwhile.
 	rows, err := k.removal.countUpTo(ctx, k.conn, math.MaxInt64)
+	if err != nil {
+		return err
+	}
+	share := Rows{Table: store, Where: k.removal.Where}
+	before, err := share.countUpTo(ctx, k.conn, math.MaxInt64)
 	if err != nil {
 		return err
 	}
 	if _, err := k.removal.copyTo(ctx, k.conn, table, "REPLACE", store); err != nil {
 		return err
 	}
+	after, err := share.countUpTo(ctx, k.conn, math.MaxInt64)
+	if err != nil {
+		return err
+	}
+	if after < rows { // as when a unique generated column comes out otherwise
+		return fmt.Errorf("only %d of the %d rows of %s have arrived in %s. Cure: %s", after, rows, table.Name, store, cureByLoss)
+	}
 	if k.record.State == kept { // an entry that grows is not counted again and again
-		k.record.Rows += rows
-		return nil
+		k.record.Rows += after - before
+	} else {
+		k.record.Rows = after
 	}
-	err = k.conn.GetContext(ctx, &k.record.Rows, "SELECT COUNT(*) FROM "+store.Quoted())
-	if err == nil && k.record.Rows < rows { // as when a unique generated column comes out otherwise
-		return fmt.Errorf("only %d of the %d rows of %s have arrived in %s. Cure: %s", k.record.Rows, rows, table.Name, store, cureByLoss)
-	}
-	return err
+	return nil
 }
 
 // condemnGone gives up an entry whose table has vanished. The next try finds nothing to keep.

@@ -45,13 +45,13 @@ func (v *Verifier) Repair(ctx context.Context) (withheld string, err error) {
 		if len(mends) == 0 {
 			passes = passes[1:]
 		} else {
-			err = v.mend(ctx, c, mends)
+			err = v.mend(ctx, c, mends, passes[0])
 		}
 	}
 	return withheld, err
 }
 
-func (v *Verifier) mend(ctx context.Context, c *catalog, mends []state.Mend) error {
+func (v *Verifier) mend(ctx context.Context, c *catalog, mends []state.Mend, deletes bool) error {
 	step := state.Step{Tried: mends}
 	keys := map[*shard][]change.Key{}
 	chunks := map[*retl.Door][]retl.Chunk{}
@@ -68,6 +68,11 @@ func (v *Verifier) mend(ctx context.Context, c *catalog, mends []state.Mend) err
 		m.Job = v.Job.ID
 		chunks[s.Door] = append(chunks[s.Door], m.Chunk)
 		v.Pacer.Took(len(m.Entries))
+	}
+	if deletes {
+		if err := v.keepDeleted(ctx, c, keys); err != nil {
+			return err
+		}
 	}
 	for door, queued := range chunks {
 		if err := door.Submit(ctx, queued, nil); err != nil {

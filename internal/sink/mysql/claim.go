@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/jmoiron/sqlx"
 
@@ -134,8 +135,10 @@ func (s *Sink) execClaimed(ctx context.Context, statement string) error {
 	if last, err := s.lastEpoch(ctx, conn); err != nil || last > *s.epoch {
 		return cmp.Or(err, sink.ErrFenced)
 	}
-	_, err = conn.ExecContext(ctx, statement)
-	return err
+	// A CREATE TABLE locks the parents of its foreign keys, whose new readers queue behind it while it waits.
+	_, err = conn.ExecContext(ctx, fmt.Sprintf("SET lock_wait_timeout = %d;%s", briefWait/time.Second, statement))
+	_, resetErr := conn.ExecContext(ctx, "SET lock_wait_timeout = DEFAULT")
+	return cmp.Or(err, resetErr)
 }
 
 // Saved reads the checkpoint.
