@@ -60,13 +60,18 @@ func (s *Stream) skip(ctx context.Context, stop skippable, reason string) ([]sta
 	began := time.Now()
 	s.hurry()
 	var tables []state.SkippedTable
-	_ = poll(ctx, func() (_ bool, err error) { // the order stands, whatever ends the wait
+	// The order stands, whatever ends the wait. A session may begin before the place, so only its rejects show that it got there.
+	_ = poll(ctx, func() (bool, error) {
 		_, stopped := s.progress.current(began)
-		passed := s.progress.position().String() != stop.place
-		if unreadable == nil && passed {
-			tables, err = s.store.SkippedAfter(ctx, before)
+		if unreadable != nil || inBinlog && s.progress.position().String() == stop.place {
+			return false, cmp.Or(unreadable, stopped)
 		}
-		return inBinlog && passed || len(tables) > 0, cmp.Or(unreadable, stopped, err)
+		found, err := s.store.SkippedAfter(ctx, before)
+		// A transaction's rejects are stored in parts, while the stream stands at its place.
+		if !inBinlog || s.progress.position().String() != stop.place {
+			tables = found
+		}
+		return len(tables) > 0, cmp.Or(stopped, err)
 	})
 	return tables, nil
 }

@@ -67,7 +67,7 @@ func (s *Stream) trySkip(ctx context.Context, stop skippable) []state.SkippedTab
 		s.hurry()
 		_ = poll(ctx, func() (bool, error) { // whatever ends the wait, the result tells
 			_, err := s.progress.current(began)
-			return s.progress.position().String() != stop.place, err
+			return !s.Faulty(), err
 		})
 		if tables := trial.result.Load(); tables != nil {
 			return *tables
