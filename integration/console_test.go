@@ -188,11 +188,11 @@ func (u consoleUser) watchesTables() {
 	u.until("[...document.querySelectorAll('tr')].some(r => r.innerText.includes('shop.stock') && parseFloat(r.cells[2].innerText) > 0 && !r.innerText.includes('never'))")
 	u.until("parseFloat(document.querySelectorAll('.chart strong')[1].innerText) > 0")
 	if *consolePicture != "" {
-		u.run("localStorage.user = 'dba'")
+		u.run("sessionStorage.user = 'dba'")
 		u.do("clearing the charts", chromedp.Reload(), chromedp.EmulateViewport(1280, 572))
 		time.Sleep(40 * time.Second) // for them to fill
 		u.photograph(*consolePicture)
-		u.run("localStorage.user = %s", markupName)
+		u.run("sessionStorage.user = %s", markupName)
 		u.do("restoring the window", chromedp.EmulateViewport(1280, 800))
 	}
 	u.look("tables")

@@ -50,17 +50,20 @@ async function loadStatus() {
   if (!shown) open();
 }
 
+/** Why what is shown of the pipelines is old, if it is. */
+const silence = () => status.error || (status.late ? t('freedoor is slow to answer.') : '');
+
 function title() {
   const troubled = worst();
-  if (status.error && app.access !== 'wanted') return `⚠ ${t('no answer')} · freedoor`;
+  if (silence() && app.access !== 'wanted') return `⚠ ${t('no answer')} · freedoor`;
   return troubled ? `⚠ ${troubled.name} ${term(troubled.state)} · freedoor` : 'freedoor';
 }
 
 function page() {
   if (app.access === 'wanted') return frame(null, h('main', {}, signIn()));
-  const error = status.error || shown?.poll.error;
-  return frame(shown, h('main', { key: `${shown?.tab}/${shown?.item}`, class: status.error && 'stale' },
-    error && h('p.alarm.bad', { role: 'alert' }, prose(error), ' ', status.error && lastAnswer > 0 && t('What you see is from {0}.', clock(lastAnswer))),
+  const error = silence() || shown?.poll.error;
+  return frame(shown, h('main', { key: `${shown?.tab}/${shown?.item}`, class: silence() ? 'stale' : error && 'failed' },
+    error && h('p.alarm.bad', { role: 'alert' }, prose(error), ' ', silence() && lastAnswer > 0 && t('What you see is from {0}.', clock(lastAnswer))),
     shown?.view.draw()));
 }
 

@@ -3,24 +3,36 @@
 import { get, send } from '../lib/api.js';
 import { tell } from '../lib/app.js';
 import { h } from '../lib/dom.js';
-import { place } from '../lib/format.js';
+import { count, place } from '../lib/format.js';
 import { prose } from '../lib/widgets.js';
 import { t } from '../lib/words.js';
 import { amount, ask, field, input, note, pair, select } from './dialog.js';
 import { starter } from './jobs.js';
 
-/** @import { Pipeline, Position, Source } from '../lib/types.js' */
+/** @import { Pipeline, Position, Skipped, Source } from '../lib/types.js' */
 
 const reasonField = () => field(t('Why, for the record'), input('reason', { required: true, maxlength: 500 }));
+
+/** @param {Skipped} skipped */
+function rowsOf({ tables = [] }) {
+  return tables.filter(({ rows }) => rows > 0).map(({ table, rows }) => `${table}: ${count(rows)}`).join(', ');
+}
 
 /**
  * @param {string} pipeline
  * @param {Source} source
  */
 export function askSkip(pipeline, { name, error = '' }) {
-  ask({
+  const path = `pipelines/${pipeline}/skip`;
+  let counts = t('Counting the rows that would be left out…');
+  const redraw = ask({
     title: t('Skip what stops {0}', `${pipeline}/${name}`),
-    fields: () => [h('p.alarm', {}, prose(error)), note(t('The target goes without this change, and it is recorded as a reject.')), reasonField()],
+    fields: () => [
+      h('p.alarm', {}, prose(error)),
+      note(t('The target goes without all that it refuses of this transaction or request, not only what is named above. Each is recorded as a reject.')),
+      counts && h('p.alarm.warn', {}, counts),
+      reasonField(),
+    ],
     verb: t('Skip it'),
     grave: true,
     async submit(values) {
@@ -28,9 +40,14 @@ export function askSkip(pipeline, { name, error = '' }) {
       /** @type {Pipeline} */
       const present = await get(`pipelines/${pipeline}`);
       if (!present.sources?.some((source) => source.name === name && source.error === error)) throw new Error(t('The stream is no longer stopped at this. Close the form, and look again.'));
-      await send('POST', `pipelines/${pipeline}/skip`, { source: name, reason: values.text('reason') });
-      tell(t('Skipped. Rejects lists it once the stream has passed it.'));
+      const rows = rowsOf(await send('POST', path, { source: name, reason: values.text('reason') }));
+      tell(rows ? t('Skipped. Rows that were left out: {0}', rows) : t('Skipped. Rejects lists it once the stream has passed it.'));
     },
+  });
+  // The form does without counts that cannot be had.
+  send('POST', path, { source: name, dry_run: true }).then(rowsOf, () => '').then((rows) => {
+    counts = rows && t('Rows that would be left out: {0}', rows);
+    redraw();
   });
 }
 

@@ -13,9 +13,15 @@ export const now = () => Date.now() + skew;
 export const credentials = {
   get token() { return sessionStorage.getItem('token') ?? ''; },
   set token(value) { sessionStorage.setItem('token', value); },
-  get user() { return localStorage.getItem('user') ?? ''; },
-  set user(value) { localStorage.setItem('user', value); },
+  get user() { return sessionStorage.getItem('user') ?? ''; },
+  set user(value) {
+    sessionStorage.setItem('user', value);
+    localStorage.setItem('user', value);
+  },
 };
+
+// Each tab has its own name, as it has its own token. A new tab begins with the last that was given.
+if (sessionStorage.getItem('user') === null) sessionStorage.setItem('user', localStorage.getItem('user') ?? '');
 
 /**
  * @template T

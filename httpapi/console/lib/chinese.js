@@ -45,6 +45,7 @@ export const phrases = {
   'no answer': '无响应',
   'freedoor does not answer.': 'freedoor 没有响应。',
   'freedoor did not answer. The audit log tells whether it got the order.': 'freedoor 没有响应。请在审计日志中确认它是否收到了该操作。',
+  'freedoor is slow to answer.': 'freedoor 响应缓慢。',
   'What you see is from {0}.': '当前显示的是 {0} 的数据。',
 
   // Access
@@ -86,7 +87,10 @@ export const phrases = {
   'Why, for the record': '原因（留作记录）',
   'Skip…': '跳过…',
   'Skip what stops {0}': '跳过导致 {0} 停止的变更',
-  'The target goes without this change, and it is recorded as a reject.': '目标库将不应用这项变更，并留下一条拒绝记录。',
+  'The target goes without all that it refuses of this transaction or request, not only what is named above. Each is recorded as a reject.': '该事务或请求中被目标库拒绝的内容将全部跳过，不限于上面列出的这一项。每一项都会留下拒绝记录。',
+  'Counting the rows that would be left out…': '正在统计将被跳过的行数…',
+  'Rows that would be left out: {0}': '将被跳过的行数：{0}',
+  'Skipped. Rows that were left out: {0}': '已跳过。被跳过的行数：{0}',
   'Skip it': '确认跳过',
   'The stream is no longer stopped at this. Close the form, and look again.': '同步已不再停在这项变更上。请关闭表单后重新查看。',
   'Skipped. Rejects lists it once the stream has passed it.': '已跳过。同步越过该变更后，可在拒绝记录中看到它。',
@@ -196,6 +200,14 @@ export const phrases = {
   'If more rows than this are extra, none is deleted.': '多余的行超过此数时，一行也不删除。',
   'Repair the target': '修复目标库',
 
+  // Incomplete tables
+  'Incomplete': '不完整',
+  '{0} incomplete': '{0} 张表不完整',
+  'completeness unknown': '完整性未知',
+  'Tables that are incomplete on the target': '目标库中不完整的表',
+  'and {0} more': '另有 {0} 张',
+  'also: {0}': '另有：{0}',
+
   // Rejects
   'No rejects.': '没有拒绝记录。',
   'All reasons': '全部原因',
@@ -244,6 +256,9 @@ export const terms = {
   // Reasons for rejects
   unknown_table: '未知的表', bad_type: '类型无效', bad_key: '主键无效', not_in_source: '源库无此行', still_in_source: '源库仍有此行',
   key_clash: '主键冲突', refused: '目标库拒绝', skipped: '已跳过', ddl_refused: 'DDL 未应用', rows_not_logged: '行未记入 binlog', target_restored: '目标库已回退',
+  // Reasons for an incomplete table, beside rows_not_logged
+  never_backfilled: '从未回填', resync_owed: '等待重新同步', resync_failed: '重新同步失败', resync_cancelled: '重新同步已取消',
+  gap: 'binlog 有缺口', skipped_rows: '有行被跳过', skipped_change: '有变更被跳过', differences: '仍有差异',
   // Tokens and actions
   full: '完整权限', read: '只读', none: '无',
   verify: '校验', repair: '修复', request: '发送主键', 'retry-rejects': '重试拒绝记录', 'run-schedule': '运行定时任务',

@@ -7,9 +7,14 @@ import { app, messageOf } from './app.js';
 /** A slow load is repeated less often, to keep the server busy for a tenth of the time. */
 const restFactor = 9;
 
+/** In milliseconds. With the rest before a load, figures that are 3 s old are known to be. */
+const patience = 1500;
+
 export class Poll {
   /** Why the last load failed, if it did. */
   error = '';
+  /** Whether the load that is under way is taking too long. */
+  late = false;
   #stopped = false;
   #hurried = false;
   #wake = () => {};
@@ -33,6 +38,10 @@ export class Poll {
       const began = performance.now();
       this.#hurried = false;
       let rest = interval;
+      const timer = setTimeout(() => {
+        this.late = true;
+        app.redraw();
+      }, patience);
       try {
         const asked = Number(await load()) || 0;
         rest = Math.min(Math.max(interval, asked, restFactor * (performance.now() - began)), longestRest);
@@ -40,6 +49,8 @@ export class Poll {
       } catch (error) {
         this.error = messageOf(error);
       }
+      clearTimeout(timer);
+      this.late = false;
       queueMicrotask(app.redraw);
       if (this.#hurried) continue;
       await new Promise((resolve) => {

@@ -20,7 +20,20 @@
  * @property {string} [cure]
  * @property {boolean} [skippable]
  *
- * @typedef {{name: string, state: string, holder?: string, lag_seconds: number, rows: number, error?: string, sources: Source[] | null}} Pipeline
+ * @typedef {{source: string, table: string, reason: string, other_reasons?: string[], message: string, cure: string}} Incomplete
+ *
+ * @typedef {object} Pipeline
+ * @property {string} name
+ * @property {string} state
+ * @property {string} [holder]
+ * @property {number} lag_seconds
+ * @property {number} rows
+ * @property {string} [error]
+ * @property {Source[] | null} sources
+ * @property {Incomplete[]} [incomplete_tables]
+ * @property {number} [incomplete_count]
+ *
+ * @typedef {{tables?: {table: string, rows: number}[]}} Skipped
  *
  * @typedef {object} Table
  * @property {string} source
@@ -32,6 +45,7 @@
  * @property {string | null} last_backfilled
  * @property {string | null} last_verified
  * @property {{live: number, requested: number, backfilled: number, repaired: number}} rows
+ * @property {Incomplete} [incomplete]
  *
  * @typedef {{max_rows_per_second?: number, hours?: string, max_threads_running?: number, max_lag_seconds?: number}} Pace
  * @typedef {{pipeline?: string, source?: string, schema?: string, tables?: string[], where?: string}} Selection
@@ -61,7 +75,7 @@
  * @typedef {{id: number, source: string, table: string, kind: string, key: Record<string, string>, columns: ColumnValues[] | null, repaired: boolean}} Difference
  * @typedef {{id: number, time: string, pipeline: string, source: string, job?: number, table: string, type: string, key: string, reason: string, message: string}} Reject
  * @typedef {{queued: number, left: number, left_because: {count: number, message: string}[]}} Retried
- * @typedef {{at: string, cause: string, job: number, skipped: boolean, state: string}} Run
+ * @typedef {{at: string, cause: string, job: number, skipped: boolean, state: string, differences_left?: number}} Run
  * @typedef {{name: string, cron: string, kind: string, request: JobRequest, next_run: string, last_runs: Run[] | null}} Schedule
  * @typedef {{id: number, time: string, token: string, address: string, user: string, action: string, path: string, body: string, status: number, outcome: string}} AuditEntry
  */

@@ -96,7 +96,7 @@ export function choice(all, values, choose, label = term) {
  * @param {(column: Column<T>, index: number) => Child} [heading]
  */
 export function table(columns, items, key, none, heading = (column) => h('th', { class: column.kind }, column.title)) {
-  if (!items?.length) return h('p.empty', {}, items ? none : t('Loading…'));
+  if (!items?.length) return items ? h('p.empty', {}, none) : h('p.empty', {}, h('span.loading', {}, t('Loading…')));
   return h('div.scroll', {}, h('table', {},
     h('thead', {}, h('tr', {}, columns.map(heading))),
     h('tbody', {}, items.map((item) => h('tr', { key: key(item) }, columns.map((column) => h('td', { class: column.kind }, column.cell(item))))))));

@@ -9,6 +9,7 @@ import { count, duration, place, rate } from '../lib/format.js';
 import { historyOf, unreached } from '../lib/history.js';
 import { badge, code, order, prose, table } from '../lib/widgets.js';
 import { t } from '../lib/words.js';
+import { incompleteAlarm, incompleteBadge } from './incomplete.js';
 
 /** @import { Pipeline, Source } from '../lib/types.js' */
 
@@ -52,11 +53,12 @@ export function pipelineCard(pipeline) {
   const paused = state === 'paused' || pipeline.sources?.some((source) => source.state === 'paused');
   return h('section.panel', { key: name },
     h('div.bar.head', {},
-      h('h2', {}, h('a', { href: `#/pipelines/${name}` }, name)), badge(state),
+      h('h2', {}, h('a', { href: `#/pipelines/${name}` }, name)), badge(state), incompleteBadge(pipeline),
       h('span.muted', {}, holder ? [t('held by'), ' ', code(holder)] : t('No process holds this pipeline.')),
       order(paused ? t('Resume') : t('Pause'), () => attempt(() => send('POST', `pipelines/${name}/${paused ? 'resume' : 'pause'}`)), { class: 'push' })),
     troubled.map((source) => trouble(name, source)),
     troubled.length === 0 && pipeline.error && h('p.alarm.warn', {}, prose(pipeline.error)),
+    incompleteAlarm(pipeline),
     h('div.charts', {},
       chart({ id: `${name} lag`, label: t('Lag'), points: samples.map(({ time, lag }) => ({ time, value: lag })), format: duration, least: 1 }),
       chart({ id: `${name} rows`, label: t('Rows a second'), points: samples.map(({ time, rate }) => ({ time, value: rate })), format: rate, least: 10 })),

@@ -24,7 +24,7 @@ export const share = ({ state, rows_done, rows_total }) => (state === 'done' ? 1
 /** @param {Progress} progress */
 export function progressBar(progress) {
   const { state, rows_done: done, rows_total: total } = progress;
-  return h('span.progress', {}, h('progress', { class: state, value: share(progress), 'aria-label': t('Progress') }),
+  return h('span.progress', {}, h('progress', { class: remaining(progress) > 0 ? 'unequal' : state, value: share(progress), 'aria-label': t('Progress') }),
     state === 'done' ? count(done) : `${count(done)} / ~${count(total)}`);
 }
 

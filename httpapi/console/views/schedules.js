@@ -4,7 +4,7 @@ import { ask, note } from '../forms/dialog.js';
 import { starter } from '../forms/jobs.js';
 import { h } from '../lib/dom.js';
 import { Feed } from '../lib/feed.js';
-import { selected, stamp } from '../lib/format.js';
+import { count, selected, stamp } from '../lib/format.js';
 import { badge, code, jobLink, order, panel, table, when } from '../lib/widgets.js';
 import { t, term } from '../lib/words.js';
 import { kindOf } from './jobs.js';
@@ -15,10 +15,19 @@ import { kindOf } from './jobs.js';
 /** @param {Run} run */
 const outcome = (run) => (run.skipped ? 'skipped' : run.state);
 
+/** @param {Run} run A run that was skipped has only the job that was in its way. */
+const differing = ({ skipped, differences_left: left }) => (left && !skipped ? t('{0} differ', count(left)) : '');
+
 /** @param {Run} run */
 function mark(run) {
-  const label = `#${run.job} · ${stamp(run.at)} · ${term(run.cause)} · ${term(outcome(run))}`;
-  return h('a.run', { class: outcome(run), href: `#/jobs/${run.job}`, title: label, 'aria-label': label });
+  const label = [`#${run.job}`, stamp(run.at), term(run.cause), term(outcome(run)), differing(run)].filter(Boolean).join(' · ');
+  const tone = run.state === 'done' && differing(run) ? 'unequal' : outcome(run);
+  return h('a.run', { class: tone, href: `#/jobs/${run.job}`, title: label, 'aria-label': label });
+}
+
+/** @param {Run} run */
+function summary(run) {
+  return [jobLink(run.job), ' ', badge(outcome(run)), ' ', differing(run) && [h('span.badge.bad', {}, differing(run)), ' '], when(run.at)];
 }
 
 /** @param {Schedule} schedule */
@@ -45,7 +54,7 @@ export function schedules() {
       { title: t('Pipeline'), cell: (schedule) => schedule.request.pipeline },
       { title: t('Tables'), kind: 'wide', cell: (schedule) => code(selected(schedule.request)) },
       { title: t('Next run'), cell: (schedule) => [stamp(schedule.next_run), ' ', h('span.muted', {}, when(schedule.next_run))] },
-      { title: t('Last run'), cell: ({ last_runs: runs }) => (runs?.length ? [jobLink(runs[0].job), ' ', badge(outcome(runs[0])), ' ', when(runs[0].at)] : when(null, t('never'))) },
+      { title: t('Last run'), cell: ({ last_runs: runs }) => (runs?.length ? summary(runs[0]) : when(null, t('never'))) },
       { title: t('History'), cell: (schedule) => schedule.last_runs?.map(mark).reverse() },
       { title: '', kind: 'tools', cell: (schedule) => order(t('Run now…'), () => askRun(schedule)) },
     ], feed.items, (schedule) => schedule.name, t('No schedules. They are set in the configuration file, under schedules.'))),

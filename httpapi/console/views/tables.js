@@ -11,6 +11,7 @@ import { Grid } from '../lib/grid.js';
 import { code, order, panel, when } from '../lib/widgets.js';
 import { t } from '../lib/words.js';
 import { pipelineCard } from './card.js';
+import { explanation, reasonBadge } from './incomplete.js';
 
 /** @import { View } from '../lib/app.js' */
 /** @import { Page, Table } from '../lib/types.js' */
@@ -72,13 +73,24 @@ export const tableName = ({ source, table, into }, severalSources) => [
  * @returns {Column<Rated>[]}
  */
 const columns = (pipeline, severalSources) => [
-  { title: t('Table'), kind: 'wide', cell: (table) => tableName(table, severalSources), sort: (table) => table.table },
+  {
+    title: t('Table'),
+    kind: 'wide',
+    cell: (table) => [tableName(table, severalSources), table.incomplete && explanation(table.incomplete)],
+    sort: (table) => table.table,
+  },
   timeColumn(t('Last change'), 'last_change'),
   figureColumn(t('Changes a second'), (table) => table.rate, rate),
   figureColumn(t('Changes'), (table) => table.rows.live),
   figureColumn(t('Looked up'), ({ rows }) => rows.requested + rows.backfilled + rows.repaired),
   timeColumn(t('Last backfill'), 'last_backfilled', t('never')),
   timeColumn(t('Last verification'), 'last_verified', t('never')),
+  {
+    title: t('Incomplete'),
+    kind: 'number',
+    cell: ({ incomplete }) => (incomplete ? reasonBadge(incomplete) : h('span.muted', {}, '–')),
+    sort: ({ incomplete }) => incomplete?.reason ?? '',
+  },
   {
     title: '',
     kind: 'tools',
