@@ -329,3 +329,26 @@ func TestAnyReplicaTellsOfManyIncompleteTables(t *testing.T) {
 	defer holder.thaw()
 	check()
 }
+
+func TestAHookHearsOfIncompleteTables(t *testing.T) {
+	source, target := pair(t)
+	source.exec("CREATE DATABASE shop; CREATE TABLE shop.a (id INT PRIMARY KEY); CREATE TABLE shop.b LIKE shop.a; INSERT INTO shop.a VALUES (1)")
+	in := newInbox(t, "json")
+	s := configured(t, "pipelines: [{name: p, from: a, to: t, tables: [shop.*]}]\nalerts:\n  hooks:\n    "+in.settings(), target, source).start()
+	hears := func(status, text string) {
+		t.Helper()
+		eventually(t, "the hook has "+status+" "+text, func() bool { return in.count(status, text) == 1 })
+	}
+	file, offset := source.position()
+	s.must("position", file+":"+offset)
+	hears("ALERT", "incomplete, as gap: shop.a, shop.b")
+	hears("ALERT", "freedoor verify --repair 'shop.a' --pipeline p")
+	if n := in.count("", ""); n != 1 {
+		t.Errorf("the hook has %d notices, though a first backfill is not yet late:\n%s", n, in)
+	}
+	target.exec("UPDATE retl.retl_incomplete SET since = since - INTERVAL 1 HOUR")
+	hears("ALERT", "incomplete, as never_backfilled: shop.a.")
+	s.must("verify", "shop.*", "--repair")
+	hears("RESOLVED", "no table is listed as gap")
+	hears("RESOLVED", "no table is listed as never_backfilled")
+}

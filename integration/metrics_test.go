@@ -116,6 +116,10 @@ log_format: json`, target, source)
 	lock.exec("UNLOCK TABLES")
 	s.expectSamples(samples{"queue_keys p a": 0, "rows_total door p shop a t": 12})
 
+	target.exec("DELETE FROM shop.t WHERE id = 1")
+	s.verify(1, "shop.t")
+	s.expectSamples(samples{"table_incomplete p differences shop a t": 1})
+
 	_, labels := s.scrape()
 	labels["freedoor_conflicts_total"] = nil // only a two-way pair has it, and its tests read it
 	expectOnlyRealMetrics(t, labels)

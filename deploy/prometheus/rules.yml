@@ -81,6 +81,29 @@ groups:
         annotations:
           summary: "{{ $value }} rows of {{ $labels.schema }}.{{ $labels.table }} differ in {{ $labels.pipeline }}/{{ $labels.source }}."
 
+      - alert: FreedoorTablesIncomplete
+        # Differences have the rule above.
+        expr: |
+          count by (job, pipeline, source, reason) (
+            max without (instance) (freedoor_table_incomplete{reason!~"differences|never_backfilled|resync_owed"})
+          )
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.pipeline }}/{{ $labels.source }} has {{ $value }} incomplete tables, for {{ $labels.reason }}. freedoor status has the cure."
+
+      - alert: FreedoorTablesAwaitTheirJob
+        # These two reasons are routine for a while, and for as long as a backfill is at work.
+        expr: |
+          count by (job, pipeline, source, reason) (
+            max without (instance) (freedoor_table_incomplete{reason=~"never_backfilled|resync_owed"})
+          )
+          unless on (job, pipeline) freedoor_jobs{kind="backfill", state=~"queued|running"} > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.pipeline }}/{{ $labels.source }} has {{ $value }} incomplete tables, for {{ $labels.reason }}. freedoor status has the cure."
+
       - alert: FreedoorScheduleOverdue
         expr: time() > max by (job, pipeline, schedule) (freedoor_schedule_overdue_timestamp_seconds)
         for: 5m

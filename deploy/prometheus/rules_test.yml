@@ -61,3 +61,26 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, pipeline: p, schedule: nightly}
             exp_annotations: {summary: The schedule nightly has gone a whole turn without a job that was done.}
+
+  - name: a gap is one alert for all its tables, and a first backfill has its time
+    interval: 1m
+    input_series:
+      - {series: 'freedoor_table_incomplete{instance="one", pipeline="p", source="a", table="x", reason="gap"}', values: 1x4 stale}
+      - {series: 'freedoor_table_incomplete{instance="two", pipeline="p", source="a", table="x", reason="gap"}', values: _x3 1x5 stale}
+      - {series: 'freedoor_table_incomplete{instance="two", pipeline="p", source="a", table="y", reason="gap"}', values: 1x8 stale}
+      - {series: 'freedoor_table_incomplete{pipeline="p", source="a", table="z", reason="never_backfilled"}', values: 1x40}
+      - {series: 'freedoor_jobs{pipeline="p", kind="backfill", state="running"}', values: 0x20 1x20}
+    alert_rule_test:
+      - eval_time: 4m
+        alertname: FreedoorTablesIncomplete
+        exp_alerts:
+          - exp_labels: {severity: warning, pipeline: p, source: a, reason: gap}
+            exp_annotations: {summary: "p/a has 2 incomplete tables, for gap. freedoor status has the cure."}
+      - {eval_time: 12m, alertname: FreedoorTablesIncomplete}
+      - {eval_time: 12m, alertname: FreedoorTablesAwaitTheirJob}
+      - eval_time: 18m
+        alertname: FreedoorTablesAwaitTheirJob
+        exp_alerts:
+          - exp_labels: {severity: warning, pipeline: p, source: a, reason: never_backfilled}
+            exp_annotations: {summary: "p/a has 1 incomplete tables, for never_backfilled. freedoor status has the cure."}
+      - {eval_time: 30m, alertname: FreedoorTablesAwaitTheirJob}
