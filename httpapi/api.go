@@ -97,6 +97,7 @@ func (s Service) routes() routing {
 	s.controlRoutes(api)
 	s.shardRoutes(api)
 	s.rejectRoutes(api)
+	s.trashRoutes(api)
 	s.jobRoutes(api)
 	orders := s.newFinder()
 	orders.backfillRoutes(api)

@@ -47,7 +47,7 @@ func rootCommand() *cobra.Command {
 	root.AddCommand(runCommand(), doctorCommand(), schemaCommand(), statusCommand(), waitCommand(), rejectsCommand(),
 		backfillCommand(), requestCommand(), verifyCommand(), recoverCommand(), jobsCommand(), schedulesCommand(),
 		skipCommand(), pauseCommand(), resumeCommand(), positionCommand(), reloadCommand(), auditCommand())
-	root.AddCommand(alertsCommand(), versionCommand(), processesCommand(), shardsCommand(), importCommand())
+	root.AddCommand(alertsCommand(), versionCommand(), processesCommand(), shardsCommand(), importCommand(), trashCommand())
 	addCompletions(root)
 	return root
 }

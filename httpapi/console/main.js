@@ -17,13 +17,14 @@ import { overview } from './views/overview.js';
 import { rejects } from './views/rejects.js';
 import { schedules } from './views/schedules.js';
 import { tables } from './views/tables.js';
+import { trash } from './views/trash.js';
 
 /** @import { View } from './lib/app.js' */
 /** @import { Page, Pipeline } from './lib/types.js' */
 
 /** @type {Map<string, (item: string) => View>} */
 const views = new Map(Object.entries({
-  pipelines: tables, jobs: (/** @type {string} */ id) => (id ? job(id) : jobs()), rejects, schedules, audit,
+  pipelines: tables, jobs: (/** @type {string} */ id) => (id ? job(id) : jobs()), rejects, schedules, audit, trash,
 }));
 
 /** @type {{tab: string, item: string, view: View, poll: Poll} | null} */

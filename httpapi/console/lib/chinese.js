@@ -243,6 +243,25 @@ export const phrases = {
   'Request': '请求',
   'Outcome': '结果',
   'no answer yet': '尚无结果',
+
+  // The trash
+  'Trash': '回收站',
+  'about {0}': '约 {0}',
+  'Removed by': '移除原因',
+  'Kept in': '保存于',
+  'Expires': '到期时间',
+  'The trash is empty. A MySQL target keeps dropped and truncated rows here.': '回收站为空。MySQL 目标库会把被 DROP 或 TRUNCATE 的行保留在这里。',
+  'Restore…': '还原…',
+  'Restore the rows of {0}': '还原 {0} 的行',
+  'They are copied back on the target. No row that is there is changed.': '这些行将在目标库中复制回去。已有的行不会被修改。',
+  'Into another table': '还原到另一张表',
+  'Restore them': '确认还原',
+  'Restored into {0}: {1}. Left in the trash: {2}.': '已还原到 {0}：{1} 行。未还原：{2} 行。',
+  'Purge…': '清除…',
+  'Purge the rows of {0}': '清除 {0} 的行',
+  'These rows are deleted for good: {0}.': '将永久删除的行数：{0}。',
+  'Purge them': '确认清除',
+  'Purged.': '已清除。',
 };
 
 /** @type {Record<string, string>} The values of the API's enums. */
@@ -256,6 +275,7 @@ export const terms = {
   // Reasons for rejects
   unknown_table: '未知的表', bad_type: '类型无效', bad_key: '主键无效', not_in_source: '源库无此行', still_in_source: '源库仍有此行',
   key_clash: '主键冲突', refused: '目标库拒绝', skipped: '已跳过', ddl_refused: 'DDL 未应用', rows_not_logged: '行未记入 binlog', target_restored: '目标库已回退',
+  table_renamed: '表已改名移出',
   // Reasons for an incomplete table, beside rows_not_logged
   never_backfilled: '从未回填', resync_owed: '等待重新同步', resync_failed: '重新同步失败', resync_cancelled: '重新同步已取消',
   gap: 'binlog 有缺口', skipped_rows: '有行被跳过', skipped_change: '有变更被跳过', differences: '仍有差异',
@@ -264,4 +284,5 @@ export const terms = {
   verify: '校验', repair: '修复', request: '发送主键', 'retry-rejects': '重试拒绝记录', 'run-schedule': '运行定时任务',
   'pause-job': '暂停任务', 'resume-job': '继续任务', 'cancel-job': '取消任务', 'pace-job': '调整限速',
   pause: '暂停管道', resume: '继续管道', skip: '跳过', position: '调整位点', recover: '灾后恢复', reload: '重新加载配置',
+  'restore-trash': '从回收站还原', 'purge-trash': '清除回收站',
 };

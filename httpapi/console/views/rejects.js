@@ -12,7 +12,7 @@ import { t, term } from '../lib/words.js';
 /** @import { View } from '../lib/app.js' */
 /** @import { Reject, Retried } from '../lib/types.js' */
 
-const reasons = ['unknown_table', 'bad_type', 'bad_key', 'not_in_source', 'still_in_source', 'key_clash', 'refused', 'skipped', 'ddl_refused', 'rows_not_logged', 'target_restored'];
+const reasons = ['unknown_table', 'bad_type', 'bad_key', 'not_in_source', 'still_in_source', 'key_clash', 'refused', 'skipped', 'ddl_refused', 'rows_not_logged', 'target_restored', 'table_renamed'];
 
 /** @param {{ids?: number[], pipeline?: string, reason?: string}} which */
 async function retry(which) {

@@ -1,0 +1,108 @@
+package httpapi
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/freedoor/freedoor/internal/change"
+	"github.com/freedoor/freedoor/internal/job"
+	"github.com/freedoor/freedoor/internal/pipeline"
+	"github.com/freedoor/freedoor/internal/route"
+	"github.com/freedoor/freedoor/internal/trash"
+)
+
+type trashInput struct {
+	Name string `path:"name"`
+	Paging
+}
+
+type restoreRequest struct {
+	Into string `json:"into,omitempty" maxLength:"300" doc:"Another table on the target, as schema.table. It is created if it is missing."`
+}
+
+type restoreInput struct {
+	Name string `path:"name"`
+	ID   int64  `path:"id"`
+	Body *restoreRequest
+}
+
+type restoreOrder struct {
+	ID   int64
+	Into change.TableName
+}
+
+type purgeRequest struct {
+	IDs []int64 `json:"ids,omitempty" minItems:"1" maxItems:"10000"`
+	All bool    `json:"all,omitempty" doc:"Every entry of the pipeline. Give this or ids."`
+}
+
+type purgeInput struct {
+	Name string `path:"name"`
+	Body purgeRequest
+}
+
+func (s Service) trashRoutes(api huma.API) {
+	const path = "/v1/pipelines/{name}/trash"
+	entries := atHolder(s, "trash", repeatable, listTrash)
+	huma.Register(api, operation(http.MethodGet, path, "list-trash", "List the removed rows that the target still keeps, newest first"),
+		func(ctx context.Context, in *trashInput) (*reply[list[trash.Entry]], error) {
+			found, err := entries(ctx, in.Name, in.Paging)
+			return page(found, in.Limit, func(e trash.Entry) int64 { return e.ID }), err
+		})
+
+	restore := atHolder(s, "restore-trash", repeatable, restoreTrash)
+	huma.Register(api, operation(http.MethodPost, path+"/{id}/restore", "restore-trash", "Copy removed rows back, but over no row that is there"),
+		func(ctx context.Context, in *restoreInput) (*reply[trash.Restored], error) {
+			into, err := orZero(in.Body).table()
+			if err != nil {
+				return nil, huma.Error422UnprocessableEntity("into: " + err.Error())
+			}
+			return answer(restore(ctx, in.Name, restoreOrder{in.ID, into}))
+		})
+
+	purge := atHolder(s, "purge-trash", once, purgeTrash)
+	huma.Register(api, operation(http.MethodPost, path+"/purge", "purge-trash", "Delete removed rows for good"),
+		func(ctx context.Context, in *purgeInput) (*reply[trash.Purged], error) {
+			if in.Body.All == (len(in.Body.IDs) > 0) {
+				return nil, huma.Error422UnprocessableEntity("give either the ids of entries, or all (--all)")
+			}
+			return answer(purge(ctx, in.Name, in.Body.IDs))
+		})
+}
+
+func (r restoreRequest) table() (change.TableName, error) {
+	if r.Into == "" {
+		return change.TableName{}, nil
+	}
+	return route.ParseName(r.Into)
+}
+
+func listTrash(ctx context.Context, p *pipeline.Pipeline, paging Paging) ([]trash.Entry, error) {
+	bin, exists := p.Trash()
+	if !exists {
+		return []trash.Entry{}, nil
+	}
+	return bin.List(ctx, paging.Cursor, paging.Limit+1)
+}
+
+func restoreTrash(ctx context.Context, p *pipeline.Pipeline, order restoreOrder) (trash.Restored, error) {
+	bin, exists := p.Trash()
+	if !exists {
+		return trash.Restored{}, noTrash(p)
+	}
+	return bin.Restore(ctx, order.ID, order.Into)
+}
+
+func purgeTrash(ctx context.Context, p *pipeline.Pipeline, ids []int64) (trash.Purged, error) {
+	bin, exists := p.Trash()
+	if !exists {
+		return trash.Purged{}, noTrash(p)
+	}
+	return bin.Purge(ctx, ids)
+}
+
+func noTrash(p *pipeline.Pipeline) error {
+	return job.Refuse(job.ErrInvalid, "pipeline %s has no trash, since its target is no MySQL server", p.Name)
+}
