@@ -56,7 +56,7 @@ func holdsString(to, from change.Column) bool {
 // meeting returns a type for the time in which some shards have one type and some
 // another. It never loses a value of have, and holds those of next if it can.
 func meeting(have, next change.Column) change.Column {
-	const mostDigits = 65
+	const mostDigits, doubleDigits = 65, 15
 	a, b := asDecimal(have), asDecimal(next)
 	switch {
 	case holds(have, next):
@@ -65,6 +65,9 @@ func meeting(have, next change.Column) change.Column {
 		if length := max(a.Length-a.Scale, b.Length-b.Scale) + scale; length <= mostDigits {
 			return change.Column{Type: "decimal", Length: length, Scale: scale}
 		}
+	case have.Kind() == change.Float && b.Kind() == change.Decimal,
+		next.Kind() == change.Float && a.Kind() == change.Decimal && a.Length <= doubleDigits:
+		return change.Column{Type: "double"}
 	case have.Labels != nil && have.Type == next.Type:
 		have.Labels = slices.Concat(have.Labels, slices.DeleteFunc(slices.Clone(next.Labels), func(label string) bool { return slices.Contains(have.Labels, label) }))
 	case have.Kind() == change.Date && next.Kind() == change.DateTime,
