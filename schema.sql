@@ -484,6 +484,16 @@ CREATE TABLE IF NOT EXISTS retl.retl_alert (
   UNIQUE KEY once (pipeline, source, kind, subject, hook, firing)
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
 
+-- The tables of a MySQL target that each stream has seen, by which it notices one that was dropped or emptied.
+CREATE TABLE IF NOT EXISTS retl.retl_target_table (
+  pipeline     VARCHAR(64) CHARACTER SET ascii NOT NULL,
+  source       VARCHAR(64) CHARACTER SET ascii NOT NULL,
+  table_schema VARCHAR(64) NOT NULL,
+  table_name   VARCHAR(64) NOT NULL,
+  had_rows     BOOLEAN     NOT NULL,
+  PRIMARY KEY (pipeline, source, table_schema, table_name)
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
+
 -- When each table that an alert watches for silence last changed.
 CREATE TABLE IF NOT EXISTS retl.retl_last_change (
   pipeline     VARCHAR(64) CHARACTER SET ascii NOT NULL,

@@ -114,6 +114,17 @@ func TestEveryKindOfWriteStopsAtARoundedValue(t *testing.T) {
 	}
 }
 
+func TestAColumnThatIsNarrowedWhileFollowingIsNoticed(t *testing.T) {
+	source, target := pair(t)
+	source.exec(inShop + "CREATE TABLE t (id INT PRIMARY KEY, v DECIMAL(10,4))")
+	s := follow(t, source, target, "shop.t")
+	target.exec("ALTER TABLE shop.t MODIFY v DECIMAL(10,2)")
+	source.exec("INSERT INTO shop.t VALUES (1, 1.2345)")
+	eventually(t, "a resync has met the value", func() bool {
+		return strings.Contains(s.call("GET", "/v1/jobs", "").body, "cannot hold its value exactly")
+	})
+}
+
 func TestAGeneratedColumnKeepsItsWritersTimeZone(t *testing.T) {
 	const table = inShop + `CREATE TABLE t (id INT PRIMARY KEY, who INT, n INT, ts TIMESTAMP(3) NULL,
 		d DATE AS (DATE(ts)) STORED, h INT AS (HOUR(ts)) STORED, UNIQUE (who, d));`

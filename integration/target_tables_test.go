@@ -46,6 +46,75 @@ func TestWithoutTheTriggerGrantOnlyExistingTablesAreRefused(t *testing.T) {
 	expectEqual(t, source, target, "shop.t")
 }
 
+func TestATriggerThatAppearsLaterStopsThePipeline(t *testing.T) {
+	for name, others := range map[string]int{"seen by the commit": 0, "seen afterwards": 9} {
+		t.Run(name, func(t *testing.T) {
+			source, target := pair(t)
+			writes := ""
+			source.exec(paymentsAndTotal)
+			target.exec(paymentsAndTotal)
+			for i := range others { // too many tables for a commit to look at
+				source.exec("CREATE TABLE shop.t%d (id INT PRIMARY KEY)", i)
+				writes += "INSERT INTO shop.t" + string(rune('0'+i)) + " VALUES (1);"
+			}
+			s := followLeast(t, source, target, "shop.*")
+			target.exec(addsUp)
+			source.exec("BEGIN;" + writes + twoPayments + "; COMMIT")
+			if others > 0 {
+				eventually(t, "the total has been put right", func() bool {
+					return target.text("SELECT COUNT(*), MAX(n) FROM shop.pay, shop.total") == "2 0"
+				})
+				source.exec("INSERT INTO shop.pay VALUES (3, 1)")
+			}
+			s.stopsWith("table shop.pay", "DROP TRIGGER `shop`.`adds`;")
+			target.expect("SELECT n FROM shop.total", "0")
+
+			target.exec("DROP TRIGGER shop.adds")
+			s.wait()
+			expectEqual(t, source, target, "shop.pay", "shop.total")
+		})
+	}
+}
+
+func TestALostTargetTableIsFilledAgain(t *testing.T) {
+	for name, c := range map[string]struct {
+		loss, onError string
+		whileDown     bool
+	}{
+		"dropped":              {"DROP TABLE shop.t", "stop", false},
+		"renamed":              {"RENAME TABLE shop.t TO shop.aside", "reject", false},
+		"dropped while down":   {"DROP DATABASE shop", "stop", true},
+		"truncated while down": {"TRUNCATE shop.t", "stop", true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			source, target := pair(t)
+			source.exec(plainTable)
+			s := followLeast(t, source, target, "shop.*", "--on-error", c.onError)
+			source.exec("INSERT INTO shop.t SELECT n, 0 FROM %s", series(1000))
+			s.wait()
+			if c.whileDown {
+				s.stop()
+			}
+			target.exec(c.loss)
+			source.exec("UPDATE shop.t SET v = 1 WHERE id = 1")
+			if c.whileDown {
+				s.start()
+			}
+			s.wait()
+			expectEqual(t, source, target, "shop.t")
+			s.expectRejects()
+		})
+	}
+}
+
+func TestATableThatIsNewToThePipelineIsNotResynced(t *testing.T) {
+	source, target := pair(t)
+	source.exec(plainTable + "CREATE TABLE shop.added (id INT PRIMARY KEY); INSERT INTO shop.added VALUES (1); INSERT INTO shop.t VALUES (1, 1)")
+	follow(t, source, target, "shop.t").stop()
+	follow(t, source, target, "shop.*").wait()
+	target.expect("SELECT (SELECT COUNT(*) FROM shop.t), COUNT(*) FROM shop.added", "0 0")
+}
+
 func TestNamesThatDifferOnlyInCaseAreRefusedWhereTheTargetIgnoresIt(t *testing.T) {
 	source := sharedServer(t, "source")
 	target := ownServer(t, testserver.Options{Args: append([]string{"--lower-case-table-names=1"}, thrifty...)})

@@ -84,6 +84,9 @@ func (a *applier) alter(ctx context.Context, e binlog.Event) error {
 	if err := a.checkFeeds(ctx, arriving); err != nil {
 		return err
 	}
+	if err := a.checkCases(arriving, edits); err != nil {
+		return err
+	}
 	// No row from before the change may be replayed after it.
 	if a.saved.Position != a.at.Position {
 		if err := a.commit(ctx); err != nil {

@@ -56,7 +56,8 @@ func (s *session) claim(ctx context.Context) (target *mysql.Sink, saved *change.
 		s.sink, s.alterer = documents, documents
 	default:
 		s.targetServer = keeper
-		target.Resync = s.resyncChanged
+		s.targetTables = &targetTables{session: s, sink: target}
+		target.Resync = s.targetTables.resyncChanged
 		if keeper.FoldsCase() {
 			s.pipeline.feeds.FoldCase()
 		}

@@ -36,6 +36,8 @@ type session struct {
 	binlog   *binlog.Source
 	// targetServer is the one that target leads to, and nil unless the rows go there.
 	targetServer mysqlconn.Server
+	// targetTables is nil unless the rows go there.
+	targetTables *targetTables
 	sink         sink.Sink
 	alterer      sink.Alterer
 	// publisher is the sink if the target takes messages. Then target is the state database.

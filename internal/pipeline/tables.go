@@ -56,7 +56,11 @@ func (s *session) define(ctx context.Context, tables []*change.Table, echoed boo
 	if err := s.roster.Add(ctx, mappings); err != nil {
 		return err
 	}
-	if err := s.sink.Prepare(ctx, mappings); err != nil {
+	prepare := s.sink.Prepare
+	if s.targetTables != nil {
+		prepare = s.targetTables.prepare
+	}
+	if err := prepare(ctx, mappings); err != nil {
 		return err
 	}
 	s.door.Define(mappings)

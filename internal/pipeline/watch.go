@@ -25,7 +25,7 @@ const (
 )
 
 // watch ends the session when the source has failed over, or the target has
-// fallen silent or been restored. Other errors are left to those whom they hinder.
+// fallen silent, been restored or had a table changed. Other errors are left to those whom they hinder.
 func (s *session) watch(ctx context.Context) error {
 	recorded := s.serial.Load()
 	record := func(ctx context.Context) {
@@ -41,10 +41,11 @@ func (s *session) watch(ctx context.Context) error {
 			last, cancel := context.WithTimeout(context.WithoutCancel(ctx), partingPatience)
 			record(last)
 			s.saveLag(last)
+			s.targetTables.noteRows(last)
 			cancel()
 			return nil
 		}
-		if err := errors.Join(s.watchSource(ctx), s.watchTarget(ctx), s.servers.watch(ctx)); err != nil {
+		if err := errors.Join(s.watchSource(ctx), s.watchTarget(ctx), s.servers.watch(ctx), s.targetTables.watch(ctx)); err != nil {
 			return err
 		}
 		record(ctx)
