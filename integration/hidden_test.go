@@ -204,8 +204,9 @@ func TestExpressionsKeepEveryDigit(t *testing.T) {
 func TestAHiddenReferenceIsInNoChunk(t *testing.T) {
 	source, target := pair(t)
 	source.exec(`CREATE DATABASE shop; USE shop; CREATE TABLE card (number VARCHAR(9) PRIMARY KEY, brand VARCHAR(9)); INSERT INTO card VALUES ('hush', 'a');
-		CREATE TABLE t (id INT PRIMARY KEY, card VARCHAR(9), KEY (card)); INSERT INTO t VALUES (1, 'hush'), (2, NULL)`)
-	s := ruled(t, source, target, "- {match: shop.t, exclude: card, redundant: {brand: {from: card, by: card, take: brand}}}").start()
+		CREATE TABLE t (id INT PRIMARY KEY, card VARCHAR(9), KEY (card)); INSERT INTO t VALUES (1, 'hush'), (2, NULL);
+		CREATE TABLE later (id INT PRIMARY KEY)`)
+	s := ruled(t, source, target, "- {match: shop.t, exclude: card, redundant: {brand: {from: card, by: card, take: brand}}}\n- shop.later").start()
 	source.exec("UPDATE shop.card SET brand = 'b'")
 	s.wait()
 	target.expect("SELECT * FROM shop.t", "1 b")
@@ -214,11 +215,8 @@ func TestAHiddenReferenceIsInNoChunk(t *testing.T) {
 	lock := source.session()
 	defer lock.end()
 	lock.exec("LOCK TABLES shop.t WRITE")
-	source.exec("UPDATE shop.card SET brand = 'c'")
-	file, offset := source.position()
-	eventually(t, "the position has passed the change", func() bool {
-		return target.number("SELECT COUNT(*) FROM retl.retl_position WHERE binlog_file = '%s' AND binlog_offset >= %s", file, offset) > 0
-	})
+	source.exec("UPDATE shop.card SET brand = 'c'; INSERT INTO shop.later VALUES (1)")
+	eventually(t, "the position has passed the change", func() bool { return target.text("SELECT id FROM shop.later") == "1" })
 	target.expect("SELECT COUNT(*) FROM retl.retl_chunk", "1")
 	target.expectNoHushIn("retl")
 	s.kill()
