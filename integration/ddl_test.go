@@ -84,7 +84,7 @@ func TestDDLRenamesAcrossThePipelinesEdge(t *testing.T) {
 		ALTER TABLE shop_out.comes RENAME shop.comes; UPDATE comes SET name = 'new' WHERE id = 1; DELETE FROM comes WHERE id = 2;
 		RENAME TABLE t TO shop_out.stale, shop_out.fresh TO t; INSERT INTO t VALUES (3, 3)`)
 	s.wait()
-	target.expectTables("shop", "comes, t")
+	target.expectTables("shop", "comes, leaves, t")
 	expectEqual(t, source, target, "shop.comes", "shop.t")
 }
 

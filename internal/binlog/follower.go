@@ -21,6 +21,8 @@ type Store interface {
 	// Rewind drops entries newer than version, and returns the definitions in force.
 	Rewind(ctx context.Context, version int64) ([]Definition, error)
 	Define(ctx context.Context, version int64, at change.Position, definitions []Definition) error
+	// RenamedAway returns the names that tables had when they were renamed out of the followed ones.
+	RenamedAway(ctx context.Context) ([]change.TableName, error)
 	preparedStore
 }
 
@@ -125,6 +127,14 @@ func newFollower(ctx context.Context, source *Source, store Store, follows func(
 	missing, err := f.history.missing(ctx)
 	if err != nil {
 		return nil, nil, err
+	}
+	if stored != nil {
+		// A table under such a name is a later one. The stream must see it come, to clear the old one's copy away.
+		away, err := store.RenamedAway(ctx)
+		if err != nil {
+			return nil, nil, err
+		}
+		missing = slices.DeleteFunc(missing, func(name change.TableName) bool { return slices.Contains(away, name) })
 	}
 	tables, changed, err := f.history.adopt(ctx, missing, from.Position)
 	if err != nil {
