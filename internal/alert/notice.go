@@ -16,6 +16,7 @@ import (
 const (
 	stateDown   = "state_down"
 	stopped     = "stopped"
+	binlogPurge = "binlog_purge"
 	lagging     = "lag"
 	jobFailed   = "job_failed"
 	incomplete  = "incomplete"
@@ -25,7 +26,7 @@ const (
 )
 
 // byGravity decides what a chat message keeps when it cannot hold everything.
-var byGravity = []string{stateDown, stopped, lagging, jobFailed, incomplete, differences, quiet}
+var byGravity = []string{stateDown, stopped, binlogPurge, lagging, jobFailed, incomplete, differences, quiet}
 
 // The statuses of a notice.
 const firing, resolved = "firing", "resolved"

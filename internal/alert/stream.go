@@ -38,6 +38,8 @@ type streamWatch struct {
 	store  *state.Stream
 
 	running, behind, near spell
+	// endangered and safe are about the purging of the position.
+	endangered, safe spell
 	// from is the position at which running began.
 	from string
 	// changed is when each table that may fall quiet last changed, as it is stored. It is nil until it has been read.
@@ -75,6 +77,7 @@ func (s *streamWatch) look(ctx context.Context, settings config.Alerts, f findin
 	if s.near.lasts(status.State == pipeline.Running && lag <= max(settings.Lag/2, caughtUp)) {
 		f.cures[t] = place(t) + " has caught up."
 	}
+	s.lookAtPurge(status, f)
 	if len(settings.Quiet) == 0 && s.changed != nil && len(s.changed) == 0 {
 		f.complete[s.topic(quiet, "")] = true
 		return nil

@@ -43,6 +43,7 @@ func (s *server) checkSource(ctx context.Context, at endpoint.Endpoint, readOnly
 		s.add(Failure, "restart it with log-bin, server-id and binlog-format=ROW in its configuration file", "log_bin is OFF, so there is no binlog to follow")
 	} else {
 		s.checkBinlog(ctx, at)
+		s.checkRetention(ctx)
 	}
 	if readOnly {
 		if !s.variables.HasGTID() {

@@ -28,6 +28,8 @@ var (
 var (
 	streamState = gauge("stream_state", "1 for the state that the stream is in, and 0 for the others.", "pipeline", "source", "state")
 	lag         = gauge("lag_seconds", "The age of the oldest change that the target lacks.", "pipeline", "source")
+	retention   = gauge("binlog_retention_seconds", "How long the source keeps its binlog; +Inf if it purges nothing by age.", "pipeline", "source")
+	headroom    = gauge("binlog_headroom_seconds", "The retention less the lag: how long until the position may be purged.", "pipeline", "source")
 	rows        = counter("rows_total", "Rows written to or deleted from the target, by source table and origin.", "pipeline", "source", "schema", "table", "origin")
 	conflicts   = counter("conflicts_total", "Changes of a two-way pair that met a write of the target's own.", "pipeline", "source", "schema", "table")
 	lastChange  = gauge("table_last_change_timestamp_seconds", "When the source logged the table's last change that this process applied.", "pipeline", "source", "schema", "table")

@@ -4,6 +4,7 @@ package metrics
 import (
 	"context"
 	"maps"
+	"math"
 	"net/http"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/freedoor/freedoor/internal/binlog"
 	"github.com/freedoor/freedoor/internal/change"
 	"github.com/freedoor/freedoor/internal/config"
 	"github.com/freedoor/freedoor/internal/pipeline"
@@ -100,6 +102,14 @@ func (s scrape) put(m metric, value float64, labels ...string) {
 func (s scrape) stream(p *pipeline.Pipeline, stream *pipeline.Stream) {
 	name, status := p.Name, stream.Status()
 	s.put(lag, status.LagSeconds, name, status.Name)
+	if period, known := stream.PurgeWatch().Retention(); known {
+		kept := period.Seconds()
+		if period == binlog.Forever {
+			kept = math.Inf(1)
+		}
+		s.put(retention, kept, name, status.Name)
+		s.put(headroom, kept-status.LagSeconds, name, status.Name)
+	}
 	for _, state := range []pipeline.State{pipeline.Running, pipeline.Starting, pipeline.Paused, pipeline.Retrying, pipeline.Stopped} {
 		s.put(streamState, truth(status.State == state), name, status.Name, string(state))
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -30,11 +31,12 @@ type Stream struct {
 	store    *state.Stream
 	log      *slog.Logger
 
-	progress progress
-	leaps    leaps
-	skips    skips
-	tallies  tallies
-	tables   tableList
+	progress   progress
+	leaps      leaps
+	skips      skips
+	tallies    tallies
+	tables     tableList
+	purgeWatch *PurgeWatch
 	// serial is that of the last checkpoint that the target is known to have saved.
 	serial atomic.Int64
 	// checker is the session's, and nil between sessions.
@@ -65,6 +67,7 @@ func newStream(p *Pipeline, source config.Source, log *slog.Logger) *Stream {
 	}
 	s.tables = tableList{pipeline: p, store: s.store}
 	s.progress.start(s.log)
+	s.purgeWatch = &PurgeWatch{source: source, status: s.Status, log: s.log}
 	return s
 }
 
@@ -84,6 +87,9 @@ func (s *Stream) succeed(old *Stream) {
 const streamConnections, jobConnections = 4, 4
 
 func (s *Stream) run(ctx context.Context) {
+	var watching sync.WaitGroup
+	defer watching.Wait()
+	watching.Go(func() { fault.Supervise(ctx, s.log, "binlog retention", s.purgeWatch.run) })
 	defer s.leaps.close(ErrReplaced)
 	pause := firstPause
 	for {
