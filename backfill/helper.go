@@ -14,6 +14,7 @@ import (
 	"github.com/freedoor/freedoor/internal/pipeline"
 	"github.com/freedoor/freedoor/internal/sink"
 	"github.com/freedoor/freedoor/internal/state"
+	"github.com/freedoor/freedoor/internal/where"
 	"github.com/freedoor/freedoor/retl"
 )
 
@@ -23,7 +24,7 @@ const ahead = 8
 // Helper does one source's part of a backfill.
 type Helper struct {
 	Job    *job.Job
-	Where  string
+	Where  where.Condition
 	Stream *pipeline.Stream
 	Store  *state.Stream
 	Pacer  *pace.Pacer
@@ -90,12 +91,14 @@ func (h *Helper) walk(ctx context.Context, progress *job.Table) error {
 		}
 		m, exists := h.door.Table(progress.Name)
 		if exists && (t == nil || t.Source != m.Source) {
-			t = newTable(m, h.Where, h.pkData)
+			var err error
+			if t, err = newTable(m, h.Where, h.pkData); err != nil {
+				return err
+			}
 			if shape := m.Source.KeyShape(); progress.Walk.Shape != shape {
 				progress.Walk.After, progress.Walk.Shape = nil, shape
 				Choose(progress, m, progress.Method, h.door.ReadOnly)
 			}
-			var err error
 			if last, err = t.all.Last(ctx, h.door.Source); err != nil {
 				return h.door.Blame(ctx, t.Source, err, cure)
 			}
@@ -140,7 +143,7 @@ func (h *Helper) step(ctx context.Context, t *table, progress *job.Table, last *
 	if progress.Method == job.Range {
 		chunks = []retl.Chunk{{
 			Job: h.Job.ID, Table: progress.Name, Purpose: retl.Copy,
-			Shape: progress.Walk.Shape, Range: &keys, Where: h.Where, Rows: max(rows, 1),
+			Shape: progress.Walk.Shape, Range: &keys, Where: t.where, Rows: max(rows, 1),
 		}}
 	} else if rows, err = h.insert(ctx, t, keys); err != nil {
 		return err

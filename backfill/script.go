@@ -8,6 +8,7 @@ import (
 	"github.com/freedoor/freedoor/internal/change"
 	"github.com/freedoor/freedoor/internal/job"
 	"github.com/freedoor/freedoor/internal/mysqlconn"
+	"github.com/freedoor/freedoor/internal/where"
 	"github.com/freedoor/freedoor/retl"
 )
 
@@ -26,7 +27,7 @@ SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED;
 // Script returns SQL that a DBA can run on one source in place of a job. It
 // reads each table's keys once, to bound the statements, and corrects the method
 // of a table whose keys turn out not to fit.
-func Script(ctx context.Context, door *retl.Door, source string, tables []job.Table, where string) (string, error) {
+func Script(ctx context.Context, door *retl.Door, source string, tables []job.Table, condition where.Condition) (string, error) {
 	pkData, err := pkDataColumn(ctx, door)
 	if err != nil {
 		return "", err
@@ -41,7 +42,11 @@ func Script(ctx context.Context, door *retl.Door, source string, tables []job.Ta
 		}
 		var statements []string
 		if planned.Method == job.Buffer {
-			if statements, err = newTable(m, where, pkData).statements(ctx, door, planned); err != nil {
+			t, err := newTable(m, condition, pkData)
+			if err != nil {
+				return "", err
+			}
+			if statements, err = t.statements(ctx, door, planned); err != nil {
 				return "", err
 			}
 		}

@@ -17,6 +17,7 @@ import (
 	"github.com/freedoor/freedoor/internal/lookup"
 	"github.com/freedoor/freedoor/internal/sink"
 	"github.com/freedoor/freedoor/internal/sqlvalue"
+	"github.com/freedoor/freedoor/internal/where"
 	"github.com/freedoor/freedoor/pkresolver"
 	"github.com/freedoor/freedoor/retl"
 )
@@ -29,17 +30,22 @@ type table struct {
 	resolver *pkresolver.Resolver
 	// all reads every row, and chosen those that meet the job's condition.
 	all, chosen *lookup.Table
+	where       string
 	// fits is the condition for a key that PK_DATA carries, or "" if all do.
 	fits string
 }
 
-func newTable(m sink.Mapping, where string, pkData *change.Column) *table {
+func newTable(m sink.Mapping, condition where.Condition, pkData *change.Column) (*table, error) {
+	sql, err := condition.For(m.Source)
+	if err != nil {
+		return nil, fault.New("start a new job", "%w", err).In(m.Source.Name)
+	}
 	resolver := pkresolver.New(m.Source, m.ColumnOrder)
-	t := &table{Mapping: m, resolver: resolver, all: lookup.New(m.Source, m.Source), chosen: lookup.New(m.Source, m.Source, where)}
+	t := &table{Mapping: m, resolver: resolver, all: lookup.New(m.Source, m.Source), chosen: lookup.New(m.Source, m.Source, sql), where: sql}
 	if pkData != nil {
 		t.fits = resolver.Fits(pkData)
 	}
-	return t
+	return t, nil
 }
 
 // pkDataColumn describes a source's PK_DATA, which may be Otter's or ours. It is nil if we may not write it.

@@ -52,6 +52,9 @@ func printPlan(cmd *cobra.Command, o *order, patterns []string) error {
 	if err := printTable(out, rows); err != nil {
 		return err
 	}
+	for _, warning := range plan.Warnings {
+		fmt.Fprintln(out, "-- Warning:", printable(warning))
+	}
 	_, err = fmt.Fprint(out, "\n", plan.SQL)
 	return err
 }

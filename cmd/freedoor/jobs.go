@@ -129,6 +129,9 @@ func (r *remote) printJob(cmd *cobra.Command, j job.Job, everyTable bool) error 
 			return err
 		}
 	}
+	for _, warning := range j.Warnings {
+		fmt.Fprintln(out, "Warning:", printable(warning))
+	}
 	_, err := fmt.Fprintln(out, lineOf(j))
 	if everyTable && j.Error != "" {
 		_, err = fmt.Fprintln(out, printableLines(j.Error))

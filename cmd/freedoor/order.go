@@ -21,7 +21,8 @@ func (o *order) bind(cmd *cobra.Command) {
 	f.SortFlags = false
 	f.StringVar(&o.Schema, "schema", "", "every table of this schema, in place of patterns")
 	f.StringVar(&o.Source, "source", "", "only this source of the pipeline")
-	f.StringVar(&o.Where, "where", "", "only the rows that meet this SQL expression; TIMESTAMPs are in UTC")
+	f.StringVar(&o.Where, "where", "", "only the rows that meet this SQL expression")
+	f.StringVar(&o.TimeZone, "time-zone", "", "the zone of --where, such as +08:00 or Asia/Shanghai (default: the source's)")
 	bindPace(cmd, &o.Pace)
 	o.starting.bind(cmd)
 }

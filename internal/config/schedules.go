@@ -63,6 +63,7 @@ func readSchedule(n *node, pipelines []Pipeline) (s Schedule, err error) {
 		"schema":              text(&r.Schema, nonEmpty),
 		"tables":              texts(&r.Tables, checked(route.Glob)),
 		"where":               text(&r.Where, checked(where.Parse)),
+		"time_zone":           text(&r.TimeZone, checked(where.ParseZone)),
 		"hours":               text(&r.Hours, checked(job.ParseHours)),
 		"max_rows_per_second": text(&r.MaxRowsPerSecond, parseCount),
 		"max_threads_running": text(&r.MaxThreadsRunning, parseCount),

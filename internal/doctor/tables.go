@@ -32,6 +32,7 @@ func (t tables) check(ctx context.Context, matched []bool) {
 	if t.source == nil {
 		return
 	}
+	t.checkVisible(ctx)
 	entries, err := catalog.Tables(ctx, t.source.db)
 	var names []change.TableName
 	for _, entry := range entries {

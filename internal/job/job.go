@@ -64,6 +64,8 @@ type Job struct {
 type Spans struct {
 	Positions []Span `json:"positions,omitempty" doc:"Where the target stood when the comparing began and ended."`
 	Gaps      []Span `json:"gaps,omitempty" doc:"What a recovery gave up."`
+	// Scope is stored with them.
+	Scope
 }
 
 // Span is a part of a source's binlog. To is nil until it is known.

@@ -19,7 +19,8 @@ type Selection struct {
 	Source   string   `json:"source,omitempty" doc:"Only this source of the pipeline."`
 	Schema   string   `json:"schema,omitempty" doc:"Every table of this schema. Give this or tables."`
 	Tables   []string `json:"tables,omitempty" doc:"Patterns of source tables, such as shop_*.orders_[0-15]."`
-	Where    string   `json:"where,omitempty" doc:"One SQL expression over each table's own columns. TIMESTAMPs are in UTC."`
+	Where    string   `json:"where,omitempty" doc:"One SQL expression over each table's own columns."`
+	TimeZone string   `json:"time_zone,omitempty" doc:"The zone of where, such as +08:00 or Asia/Shanghai. By default each source's own."`
 }
 
 // Patterns returns what selects the tables.
@@ -86,6 +87,11 @@ func (r Request) Check() error {
 	}
 	if _, err := where.Parse(r.Where); err != nil {
 		return err
+	}
+	if r.TimeZone != "" {
+		if _, err := where.ParseZone(r.TimeZone); err != nil {
+			return err
+		}
 	}
 	return r.Pace.Check()
 }

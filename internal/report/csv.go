@@ -23,6 +23,12 @@ func writeCSV(w io.Writer, r Report) error {
 	if j.Request.Where != "" {
 		about("where", "", "", "%s", j.Request.Where)
 	}
+	for _, clock := range j.Clocks {
+		about("clock", clock.Source, "", "where is in the zone %s, and now is %s", clock.TimeZone, moment(&clock.Now))
+	}
+	for _, warning := range j.Warnings {
+		about("warning", "", "", "%s", warning)
+	}
 	if j.Error != "" {
 		about("error", "", "", "%s", j.Error)
 	}

@@ -27,9 +27,9 @@ func (w *work) attempt(ctx context.Context) (undone string, err error) {
 	if err := w.pipeline.Admits(j.Kind); err != nil { // a reload may have given it another target
 		return "", fault.New("cancel the job, or put the pipeline's earlier target back and resume it", "%w", err)
 	}
-	condition, err := where.Parse(j.Request.Where)
+	conditions, err := w.conditions(ctx, &j)
 	if err != nil {
-		return "", job.Refuse(job.ErrInvalid, "%v", err)
+		return "", err
 	}
 	for _, stream := range w.pipeline.Streams() {
 		if door, err := stream.Door(); err == nil {
@@ -40,9 +40,9 @@ func (w *work) attempt(ctx context.Context) (undone string, err error) {
 		}
 	}
 	if j.Kind == job.Verification {
-		undone, err = w.verify(ctx, &j, condition.SQL)
+		undone, err = w.verify(ctx, &j, conditions)
 	} else {
-		err = w.backfill(ctx, &j, condition.SQL)
+		err = w.backfill(ctx, &j, conditions)
 	}
 	if err != nil {
 		return "", err
@@ -80,6 +80,10 @@ func (w *work) load(ctx context.Context) (job.Job, error) {
 		j.Request.Pipeline = j.Pipeline
 		s, err = w.choose(ctx, j.Kind, j.Request)
 	}
+	if err == nil { // first, since a job with tables and no clocks is one of an older release
+		j.Scope = s.scope
+		err = w.store.SaveSpans(ctx, &j)
+	}
 	if err == nil {
 		err = w.store.AddTables(ctx, w.id, s.tables)
 	}
@@ -89,12 +93,12 @@ func (w *work) load(ctx context.Context) (job.Job, error) {
 	return w.store.Job(ctx, w.id)
 }
 
-func (w *work) backfill(ctx context.Context, j *job.Job, condition string) error {
+func (w *work) backfill(ctx context.Context, j *job.Job, conditions map[string]where.Condition) error {
 	indexes := w.planIndexes(j)
 	group, groupCtx := fault.NewGroup(ctx)
 	for _, stream := range w.pipeline.Streams() {
 		store := w.store.Stream(change.Stream{Pipeline: w.pipeline.Name, Source: stream.Name()})
-		helper := &backfill.Helper{Job: j, Where: condition, Stream: stream, Store: store, Pacer: w.pacer, Begin: indexes.begin}
+		helper := &backfill.Helper{Job: j, Where: conditions[stream.Name()], Stream: stream, Store: store, Pacer: w.pacer, Begin: indexes.begin}
 		group.Go(func() error { return helper.Run(groupCtx) })
 	}
 	if err := group.Wait(); err != nil {
@@ -103,7 +107,7 @@ func (w *work) backfill(ctx context.Context, j *job.Job, condition string) error
 	return indexes.end(ctx)
 }
 
-func (w *work) verify(ctx context.Context, j *job.Job, condition string) (undone string, err error) {
+func (w *work) verify(ctx context.Context, j *job.Job, conditions map[string]where.Condition) (undone string, err error) {
 	// It begins only once the target has what was committed before it, so that
 	// old changes are not all suspects.
 	if len(j.Positions) == 0 {
@@ -121,7 +125,7 @@ func (w *work) verify(ctx context.Context, j *job.Job, condition string) (undone
 			return "", err
 		}
 	}
-	v := &verify.Verifier{Job: j, Where: condition, Pipeline: w.pipeline, Store: w.store, Pacer: w.pacer}
+	v := &verify.Verifier{Job: j, Where: conditions, Pipeline: w.pipeline, Store: w.store, Pacer: w.pacer}
 	if err := v.Find(ctx); err != nil {
 		return "", err
 	}

@@ -17,6 +17,7 @@ func (r *Runner) Submit(ctx context.Context, order state.Order) (job.Job, error)
 	if err == nil && id == 0 {
 		var s selection
 		if s, err = r.choose(ctx, order.Kind, order.Request); err == nil {
+			order.Scope = s.scope
 			id, err = r.store.CreateJob(ctx, order, s.sources[0].pipeline.Name, s.tables)
 		} else if p := r.only(order.Request.Pipeline); p != nil && errors.Is(err, pipeline.ErrPaused) {
 			id, err = r.store.CreateJob(ctx, order, p.Name, nil) // its tables are chosen after the pause
@@ -49,6 +50,7 @@ type Plan struct {
 	RowsTotal int64       `json:"rows_total" doc:"An estimate."`
 	Tables    []job.Table `json:"tables"`
 	SQL       string      `json:"sql" doc:"A script for each source in turn. Name a source to get only that one's."`
+	job.Scope
 }
 
 // Plan works out a backfill, and writes none of it.
@@ -57,9 +59,9 @@ func (r *Runner) Plan(ctx context.Context, request job.Request) (Plan, error) {
 	if err != nil {
 		return Plan{}, err
 	}
-	plan := Plan{Pipeline: s.sources[0].pipeline.Name, Tables: s.tables}
+	plan := Plan{Pipeline: s.sources[0].pipeline.Name, Tables: s.tables, Scope: s.scope}
 	for _, c := range s.sources {
-		script, err := backfill.Script(ctx, c.door, c.source, s.tables, s.where.SQL)
+		script, err := backfill.Script(ctx, c.door, c.source, s.tables, s.conditions[c.source])
 		if err != nil {
 			return Plan{}, err
 		}

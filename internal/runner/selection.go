@@ -105,16 +105,17 @@ func OnlyOne(names []string) error {
 type selection struct {
 	sources []candidate
 	tables  []job.Table
-	where   where.Condition
+	// conditions has the where of each of the sources, by name.
+	conditions map[string]where.Condition
+	scope      job.Scope
 }
 
 func (r *Runner) choose(ctx context.Context, kind job.Kind, request job.Request) (selection, error) {
-	var s selection
+	s := selection{conditions: map[string]where.Condition{}}
 	if err := request.Check(); err != nil {
 		return s, job.Refuse(job.ErrInvalid, "%v", err)
 	}
 	patterns, _ := request.Patterns()
-	s.where, _ = where.Parse(request.Where)
 	all, err := r.candidates(ctx, Sought{Selection: request.Selection}, patience)
 	if err != nil {
 		return s, err
@@ -145,8 +146,11 @@ func (r *Runner) choose(ctx context.Context, kind job.Kind, request job.Request)
 		if err := c.pipeline.Admits(kind); err != nil {
 			return s, job.Refuse(job.ErrInvalid, "%v", err)
 		}
+		if err := s.settleWhere(ctx, c, request); err != nil {
+			return s, err
+		}
 		for _, m := range mappings[i] {
-			t, err := plan(ctx, c, m, s.where)
+			t, err := plan(ctx, c, m, s.conditions[c.source])
 			if err != nil {
 				return s, err
 			}
@@ -156,7 +160,8 @@ func (r *Runner) choose(ctx context.Context, kind job.Kind, request job.Request)
 			s.tables = append(s.tables, t)
 		}
 	}
-	return s, nil
+	s.scope.Warnings, err = unseen(ctx, s.sources, patterns)
+	return s, err
 }
 
 func plan(ctx context.Context, c candidate, m sink.Mapping, condition where.Condition) (job.Table, error) {
@@ -164,8 +169,11 @@ func plan(ctx context.Context, c candidate, m sink.Mapping, condition where.Cond
 	if err := condition.Fits(m.Source); err != nil {
 		return t, job.Refuse(job.ErrInvalid, "%v", err)
 	}
-	var err error
-	if t.RowsTotal, err = lookup.Estimate(ctx, c.door.Source, t.Name, condition.SQL); mysqlconn.Refused(err) {
+	sql, err := condition.For(m.Source)
+	if err != nil {
+		return t, job.Refuse(job.ErrInvalid, "%v", err)
+	}
+	if t.RowsTotal, err = lookup.Estimate(ctx, c.door.Source, t.Name, sql); mysqlconn.Refused(err) {
 		return t, job.Refuse(job.ErrInvalid, "source %s refuses to select from %s: %v", c.source, t.Table, err)
 	}
 	if mysqlconn.Contended(err) { // the job can do without an estimate, and says what it waits for

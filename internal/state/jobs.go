@@ -28,6 +28,8 @@ type Order struct {
 	Key string
 	// Gaps are those that a recovery is to make.
 	Gaps []job.Span
+	// Scope is set once the tables are chosen.
+	Scope job.Scope
 }
 
 func (o Order) fingerprint() []byte {
@@ -69,7 +71,7 @@ func addJob(ctx context.Context, tx *sqlx.Tx, o Order, pipeline string) (int64, 
 	tag := retl.HighestJobTag - rand.IntN(math.MaxInt32+retl.HighestJobTag)
 	result, err := tx.ExecContext(ctx, "INSERT INTO retl.retl_job (pipeline, kind, state, request, tag, idempotency_key, fingerprint, spans, waiting, error, created_at)"+
 		" VALUES (?, ?, ?, ?, ?, NULLIF(?, ''), ?, ?, '', '', NOW(6))",
-		pipeline, o.Kind, job.Queued, stored[job.Request]{o.Request}, tag, o.Key, o.fingerprint(), stored[job.Spans]{job.Spans{Gaps: o.Gaps}})
+		pipeline, o.Kind, job.Queued, stored[job.Request]{o.Request}, tag, o.Key, o.fingerprint(), stored[job.Spans]{job.Spans{Gaps: o.Gaps, Scope: o.Scope}})
 	if err != nil {
 		return 0, err
 	}

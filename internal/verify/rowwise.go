@@ -28,8 +28,8 @@ func (v *Verifier) walkRows(ctx context.Context, u *unit, s *shard) error {
 		*walk = job.Walk{Shape: shape}
 	}
 	// Of the shards that share keys, the first looks for the rows that none has.
-	scans := v.Where == "" && u.whole() && s == u.lead()
-	if v.Where != "" {
+	scans := s.where == "" && u.whole() && s == u.lead()
+	if s.where != "" {
 		s.progress.Note = "extra rows are looked for only without where"
 	} else if !u.whole() {
 		s.progress.Note = job.NotePartial(s.Into.String())

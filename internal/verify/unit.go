@@ -18,6 +18,7 @@ import (
 	"github.com/freedoor/freedoor/internal/pipeline"
 	"github.com/freedoor/freedoor/internal/sink"
 	"github.com/freedoor/freedoor/internal/sink/mysql"
+	"github.com/freedoor/freedoor/internal/where"
 	"github.com/freedoor/freedoor/retl"
 )
 
@@ -45,6 +46,8 @@ type shard struct {
 	progress *job.Table
 	// copy is the target's rows as this shard's.
 	copy sink.Copy
+	// where is the job's condition for this table, and for its rows in the target.
+	where string
 }
 
 func (s *shard) redefined() bool {
@@ -86,7 +89,7 @@ type catalog struct {
 	byTarget map[change.TableName][]*shard
 	targets  map[change.TableName]*change.Table
 	db       *sqlx.DB
-	where    string
+	where    map[string]where.Condition
 	// inMySQL says that db leads to the target.
 	inMySQL bool
 }
@@ -170,6 +173,15 @@ func (c *catalog) unit(ctx context.Context, of *shard) (*unit, error) {
 		if s.Source.KeyShape() != u.lead().Source.KeyShape() {
 			return nil, fault.New("give every shard the same primary key", "its key is not like that of %s", u.lead().Mapping.Shard).In(s.Source.Name)
 		}
+		// A shard that is outside the job may be on a source whose clock the job has not read.
+		clocked := s
+		if s.progress == nil {
+			clocked = u.lead()
+		}
+		var err error
+		if s.where, err = c.where[clocked.stream.Name()].For(s.Source); err != nil {
+			return nil, fault.New("start a new job", "%w", err).In(s.Source.Name)
+		}
 	}
 	if u.byRows = !c.inMySQL || slices.ContainsFunc(u.shards, func(s *shard) bool { return s.Shaped() }); u.byRows {
 		return u, c.openCopies(ctx, u)
@@ -179,7 +191,7 @@ func (c *catalog) unit(ctx context.Context, of *shard) (*unit, error) {
 
 func (c *catalog) openCopies(ctx context.Context, u *unit) (err error) {
 	for _, s := range u.shards {
-		s.side = side{db: s.Door.Source, all: lookup.New(s.Source, s.Source), chosen: lookup.New(s.Source, s.Source, c.where)}
+		s.side = side{db: s.Door.Source, all: lookup.New(s.Source, s.Source), chosen: lookup.New(s.Source, s.Source, s.where)}
 		if s.copy, err = sink.CopyOf(ctx, s.Door.Sink, s.Source); err != nil {
 			return err
 		}
@@ -199,9 +211,9 @@ func (c *catalog) planDigests(u *unit) (err error) {
 		for n := range s.Source.Columns {
 			own, stored = append(own, &s.Source.Columns[n]), append(stored, onTarget.Stored(&s.Source.Columns[n]))
 		}
-		s.side = side{s.Door.Source, lookup.New(s.Source, s.Source), lookup.New(s.Source, s.Source, c.where), newRowSQL(salt, own, stored)}
+		s.side = side{s.Door.Source, lookup.New(s.Source, s.Source), lookup.New(s.Source, s.Source, s.where), newRowSQL(salt, own, stored)}
 		if i == 0 {
-			u.target = side{c.db, onTarget, lookup.New(s.Source, u.stored, filter, c.where), newRowSQL(salt, stored, own)}
+			u.target = side{c.db, onTarget, lookup.New(s.Source, u.stored, filter, s.where), newRowSQL(salt, stored, own)}
 			asStored := change.Table{Key: s.Source.KeysOnly().Key}
 			for _, n := range s.Source.Key {
 				asStored.Columns = append(asStored.Columns, *stored[n])

@@ -19,13 +19,15 @@ import (
 	"github.com/freedoor/freedoor/internal/pipeline"
 	"github.com/freedoor/freedoor/internal/sqlvalue"
 	"github.com/freedoor/freedoor/internal/state"
+	"github.com/freedoor/freedoor/internal/where"
 	"github.com/freedoor/freedoor/retl"
 )
 
 // Verifier does a verification job.
 type Verifier struct {
-	Job      *job.Job
-	Where    string
+	Job *job.Job
+	// Where has the condition of each source, by name.
+	Where    map[string]where.Condition
 	Pipeline *pipeline.Pipeline
 	Store    *state.Store
 	Pacer    *pace.Pacer

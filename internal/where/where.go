@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/pingcap/tidb/pkg/parser"
 	"github.com/pingcap/tidb/pkg/parser/ast"
@@ -37,8 +38,12 @@ var functions = strings.Fields(`abs adddate addtime ascii bin bin_to_uuid bit_co
 
 // Condition is a checked expression. The zero value selects every row.
 type Condition struct {
+	// SQL is the expression as a session in UTC would read it. A job takes its own from For.
 	SQL     string
 	columns []string
+	// now is zero until At has set it, and zone.
+	now  time.Time
+	zone Zone
 }
 
 // Parse takes one expression over a table's own columns.

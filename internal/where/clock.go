@@ -1,0 +1,188 @@
+package where
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strconv"
+	"time"
+
+	"github.com/pingcap/tidb/pkg/parser"
+	"github.com/pingcap/tidb/pkg/parser/ast"
+	"github.com/pingcap/tidb/pkg/parser/format"
+
+	"github.com/freedoor/freedoor/internal/change"
+)
+
+// Sessions stay in UTC, where every TIMESTAMP has one spelling, so values and key
+// bounds are exact. A condition gets its own zone by being rewritten: what a session's
+// zone would change in it is spelled out in numbers. The same text then selects the
+// same rows on the source, on the target and in a DBA's script.
+
+// maxRewritten bounds a condition whose every TIMESTAMP takes a zone's whole history along.
+const maxRewritten = 1 << 20
+
+var timeWithOffset = regexp.MustCompile(`^\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d(\.\d*)?[+-]\d\d:\d\d$`)
+
+// At returns the condition as it is read in a zone, with the clock stopped at now.
+// A clock that ran on would let rows slip out of "the last hour" during a long job.
+func (c Condition) At(zone Zone, now time.Time) Condition {
+	c.zone, c.now = zone, now
+	return c
+}
+
+// For returns the SQL for the rows of a source table, or of its copy, in a session in UTC.
+func (c Condition) For(table *change.Table) (string, error) {
+	if c.SQL == "" || c.now.IsZero() {
+		return c.SQL, nil
+	}
+	statement, err := parser.New().ParseOneStmt(prefix+c.SQL, "utf8mb4", "")
+	query, ok := statement.(*ast.SelectStmt)
+	if err != nil || !ok {
+		return "", fmt.Errorf("where cannot be read again as it was printed: %.200s", c.SQL)
+	}
+	r := rewriter{Condition: c, table: table}
+	rewritten, _ := query.Where.Accept(&r)
+	if r.err != nil {
+		return "", r.err
+	}
+	return sqlOf(rewritten), nil
+}
+
+// spelled is an expression that prints as the given SQL.
+type spelled struct {
+	ast.ExprNode
+	sql string
+}
+
+func (s spelled) Restore(ctx *format.RestoreCtx) error {
+	ctx.WritePlain(s.sql)
+	return nil
+}
+
+// rewriter replaces the nodes whose value depends on the session's zone or on the clock.
+type rewriter struct {
+	Condition
+	table *change.Table
+	// written counts the bytes of all replacements.
+	written int
+	err     error
+}
+
+// Enter leaves UNIX_TIMESTAMP of a TIMESTAMP column alone, which no zone changes.
+func (r *rewriter) Enter(node ast.Node) (ast.Node, bool) { return node, r.isStoredUnixTime(node) }
+
+func (r *rewriter) Leave(node ast.Node) (ast.Node, bool) {
+	expression, ok := node.(ast.ExprNode)
+	if !ok || r.isStoredUnixTime(node) {
+		return node, true
+	}
+	sql := r.clockSQL(node)
+	if sql == "" && !r.zone.isUTC() {
+		sql = r.zonedSQL(node)
+	}
+	r.written += len(sql)
+	if r.written > maxRewritten {
+		r.err = errors.New("where names too many TIMESTAMPs for a zone whose offset changes: give an offset as time_zone")
+	}
+	if sql == "" {
+		return node, r.err == nil
+	}
+	return spelled{expression, sql}, r.err == nil
+}
+
+func (r *rewriter) isTimestamp(node ast.Node) bool {
+	column, ok := node.(*ast.ColumnNameExpr)
+	if !ok {
+		return false
+	}
+	i := r.table.ColumnIndex(column.Name.Name.O)
+	return i >= 0 && r.table.Columns[i].Kind() == change.Timestamp
+}
+
+func (r *rewriter) isStoredUnixTime(node ast.Node) bool {
+	call, ok := node.(*ast.FuncCallExpr)
+	return ok && call.FnName.L == ast.UnixTimestamp && len(call.Args) == 1 && r.isTimestamp(call.Args[0])
+}
+
+// clockSQL returns a literal for a call that reads the clock, and nothing for any other node.
+func (r *rewriter) clockSQL(node ast.Node) string {
+	call, ok := node.(*ast.FuncCallExpr)
+	if !ok {
+		return ""
+	}
+	local, utc := r.zone.local(r.now), r.now.UTC()
+	switch call.FnName.L {
+	case ast.Now, ast.CurrentTimestamp:
+		return local.Format("TIMESTAMP '" + time.DateTime + fraction(call) + "'")
+	case ast.UTCTimestamp:
+		return utc.Format("TIMESTAMP '" + time.DateTime + fraction(call) + "'")
+	case ast.Curdate, ast.CurrentDate:
+		return local.Format("DATE '" + time.DateOnly + "'")
+	case ast.UTCDate:
+		return utc.Format("DATE '" + time.DateOnly + "'")
+	case ast.Curtime, ast.CurrentTime:
+		return local.Format("TIME '" + time.TimeOnly + fraction(call) + "'")
+	case ast.UnixTimestamp:
+		if len(call.Args) == 0 {
+			return strconv.FormatInt(utc.Unix(), 10)
+		}
+	}
+	return ""
+}
+
+// fraction returns the layout of the digits after the point that a call such as NOW(3) asks for.
+func fraction(call *ast.FuncCallExpr) string {
+	const finest = ".000000"
+	if len(call.Args) == 0 {
+		return ""
+	}
+	digits, _ := strconv.Atoi(sqlOf(call.Args[0])) // a server takes nothing but a number there
+	if digits <= 0 {
+		return ""
+	}
+	return finest[:min(1+digits, len(finest))]
+}
+
+// zonedSQL returns what a node is in the zone, and nothing if no zone changes it.
+func (r *rewriter) zonedSQL(node ast.Node) string {
+	switch n := node.(type) {
+	case *ast.ColumnNameExpr:
+		if r.isTimestamp(n) { // the zero date is the same everywhere, and takes no interval
+			column := sqlOf(n)
+			return fmt.Sprintf("IF(%s = 0, %[1]s, %s)", column, r.localSQL(column, "UNIX_TIMESTAMP("+column+")"))
+		}
+	case ast.ValueExpr:
+		if text, ok := n.GetValue().(string); ok && timeWithOffset.MatchString(text) {
+			// A server would turn it into UTC if it is compared with a time, and leave it if with text.
+			r.err = fmt.Errorf("where has the time '%s', with an offset: give the offset as time_zone instead,"+
+				" or set time_zone to +00:00", text)
+		}
+	case *ast.FuncCallExpr:
+		return r.zonedCall(n)
+	}
+	return ""
+}
+
+func (r *rewriter) zonedCall(call *ast.FuncCallExpr) string {
+	switch name, args := call.FnName.L, call.Args; {
+	case name == ast.UnixTimestamp && len(args) == 1:
+		seconds := sqlOf(call)
+		// A time before 1970 gives 0, as it does on a server.
+		return fmt.Sprintf("IF(%s <= GREATEST(%d, 0), 0, %[1]s - %[3]s)", seconds, r.zone.first, r.zone.localOffsetSQL(seconds))
+	case name == ast.FromUnixTime && (len(args) == 1 || len(args) == 2):
+		seconds := sqlOf(args[0])
+		local := r.localSQL("FROM_UNIXTIME("+seconds+")", seconds)
+		if len(args) == 2 {
+			return fmt.Sprintf("DATE_FORMAT(%s, %s)", local, sqlOf(args[1]))
+		}
+		return local
+	default:
+		return ""
+	}
+}
+
+// localSQL turns a time in UTC, which is also given as a Unix time, into the zone's.
+func (r *rewriter) localSQL(utc, unixTime string) string {
+	return fmt.Sprintf("DATE_ADD(%s, INTERVAL %s SECOND)", utc, r.zone.offsetSQL(unixTime))
+}
