@@ -46,6 +46,16 @@ groups:
         annotations:
           summary: "{{ $labels.pipeline }}/{{ $labels.source }} is still paused. Resume it before the source purges its binlog."
 
+      - alert: FreedoorBinlogPurgeNear
+        # A source that keeps nothing, as RDS by default, would otherwise have no headroom at any lag.
+        expr: |
+          min by (job, pipeline, source) (freedoor_binlog_headroom_seconds)
+          < min by (job, pipeline, source) (freedoor_binlog_retention_seconds) / 2
+          and max by (job, pipeline, source) (freedoor_lag_seconds) > 10
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.pipeline }}/{{ $labels.source }} has used over half of the time for which its source keeps the binlog."
+
       - alert: FreedoorQueueNotDraining
         expr: |
           max by (job, pipeline, source) (freedoor_queue_keys) > 0

@@ -84,3 +84,20 @@ tests:
           - exp_labels: {severity: warning, pipeline: p, source: a, reason: never_backfilled}
             exp_annotations: {summary: "p/a has 1 incomplete tables, for never_backfilled. freedoor status has the cure."}
       - {eval_time: 30m, alertname: FreedoorTablesAwaitTheirJob}
+
+  - name: a purge is near once half of the retention is used, and never without one
+    interval: 1m
+    input_series:
+      - {series: 'freedoor_lag_seconds{pipeline="p", source="a"}', values: 0+60x10}
+      - {series: 'freedoor_binlog_retention_seconds{pipeline="p", source="a"}', values: 600x10}
+      - {series: 'freedoor_binlog_headroom_seconds{pipeline="p", source="a"}', values: 600-60x10}
+      - {series: 'freedoor_lag_seconds{pipeline="p", source="b"}', values: 0+60x10}
+      - {series: 'freedoor_binlog_retention_seconds{pipeline="p", source="b"}', values: Inf Inf Inf Inf Inf Inf Inf}
+      - {series: 'freedoor_binlog_headroom_seconds{pipeline="p", source="b"}', values: Inf Inf Inf Inf Inf Inf Inf}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: FreedoorBinlogPurgeNear}
+      - eval_time: 6m
+        alertname: FreedoorBinlogPurgeNear
+        exp_alerts:
+          - exp_labels: {severity: critical, pipeline: p, source: a}
+            exp_annotations: {summary: p/a has used over half of the time for which its source keeps the binlog.}
