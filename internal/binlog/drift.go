@@ -45,30 +45,40 @@ func (f *Follower) adoptFindings(ctx context.Context) error {
 	}
 }
 
-// adoptForRows is for rows that do not fit their table's definition. It adopts the server's if
-// they fit that, and no later statement has changed it. That comes before their transaction,
-// so it is too late once a part of that has been handed on.
-func (f *Follower) adoptForRows(ctx context.Context, name change.TableName, logged *replication.TableMapEvent) (adopted bool, err error) {
+// AdoptFirst has Run begin with the server's definition of a table, if that differs and no
+// later statement has changed it. Call it before Run.
+func (f *Follower) AdoptFirst(name change.TableName) { f.first = name }
+
+// adoptForRows is for rows that do not fit their table's definition. The schema change comes
+// before their transaction, so it is too late for one once a part of that has been handed on.
+func (f *Follower) adoptForRows(ctx context.Context, name change.TableName, rows *replication.TableMapEvent) (adopted bool, err error) {
 	known := f.history.tables[name]
-	usable := known != nil && len(known.Key) > 0 && fitsRows(known, logged)
+	usable := known != nil && len(known.Key) > 0 && fitsRows(known, rows)
 	if usable || f.tx.sent > 0 || len(f.tx.defined) > 0 || f.history.sought[name] {
 		return false, nil
 	}
 	f.history.sought[name] = true // the search of the binlog is too dear to repeat for every row
+	return f.adoptPresent(ctx, name, rows)
+}
+
+// adoptPresent adopts the server's definition of a table at the follower's position, unless a
+// later statement has changed it, or rows do not fit it. rows may be nil.
+func (f *Follower) adoptPresent(ctx context.Context, name change.TableName, rows *replication.TableMapEvent) (adopted bool, err error) {
 	names := []change.TableName{name}
 	shown, err := f.source.showAll(ctx, names)
 	if err != nil || shown[name] == "" {
 		return false, err
 	}
-	present, _, err := f.history.unchangedSince(ctx, names, f.at.Position)
-	if err != nil || present[name] == nil || !fitsRows(present[name], logged) || catalog.Agrees(known, present[name]) {
+	unchanged, _, err := f.history.unchangedSince(ctx, names, f.at.Position)
+	present := unchanged[name]
+	if err != nil || present == nil || catalog.Agrees(f.history.tables[name], present) || rows != nil && !fitsRows(present, rows) {
 		return false, err
 	}
 	when := f.tx.Time
-	if when.IsZero() { // a start between a GTID and its BEGIN
+	if when.IsZero() { // no transaction has begun
 		when = time.Now()
 	}
-	return true, f.adoptDrift(ctx, []drift{{name: name, table: present[name], shown: shown[name]}}, when)
+	return true, f.adoptDrift(ctx, []drift{{name: name, table: present, shown: shown[name]}}, when)
 }
 
 func fitsRows(table *change.Table, logged *replication.TableMapEvent) bool {

@@ -47,6 +47,8 @@ type Follower struct {
 	// read is how far the server's files have been read, and logged when the source logged that. It is zero if that is all.
 	read   change.Position
 	logged time.Time
+	// first is the table of AdoptFirst.
+	first change.TableName
 	// ended is closed when Run returns.
 	ended chan struct{}
 }
@@ -167,6 +169,11 @@ func (f *Follower) Tables() []*change.Table {
 func (f *Follower) Run(ctx context.Context, emit func(Event) error) error {
 	defer close(f.ended)
 	f.emit = emit
+	if f.first != (change.TableName{}) {
+		if _, err := f.adoptPresent(ctx, f.first, nil); err != nil {
+			return err
+		}
+	}
 	err := f.source.read(ctx, f.at.Position, func(r *reader, it item) error {
 		switch f.event = &r.event; it.kind {
 		case itemBegin:

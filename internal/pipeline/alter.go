@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -34,9 +33,6 @@ func (a *applier) redefine(ctx context.Context, e binlog.Event) error {
 		return err
 	}
 	a.mustSave = a.mustSave || leaving
-	if err := a.checkFilter(ctx, slices.Collect(maps.Values(latest))); err != nil {
-		return err
-	}
 	for name := range latest {
 		if err := a.door.Void(ctx, name); err != nil {
 			return err
@@ -60,6 +56,9 @@ func (a *applier) redefine(ctx context.Context, e binlog.Event) error {
 			a.door.Drop(name)
 			a.tallies.forget(name)
 		}
+	}
+	if err := a.checkLogged(ctx, tables); err != nil {
+		return err
 	}
 	if err := a.define(ctx, tables, echoed); err != nil {
 		return err

@@ -20,6 +20,7 @@ const idleSavePeriod = 2 * time.Second
 
 // errNarrow ends a session whose batch of several transactions met a fault. The
 // next takes them one at a time, so that all before the faulty one is applied.
+// It also ends one that has ordered a recheck.
 var errNarrow = errors.New("a batch met a fault")
 
 // applier is the one goroutine that puts a stream in order on its target.
@@ -75,6 +76,9 @@ func (a *applier) applyAll(ctx context.Context) error {
 			}
 			if a.several {
 				a.singly = len(batch) + 1 // one more, for the head of a file
+				return errNarrow
+			}
+			if a.orderRecheck(ctx, cause) {
 				return errNarrow
 			}
 			cause.Position = a.progress.position().String()

@@ -6,14 +6,14 @@ import (
 	"time"
 
 	"github.com/freedoor/freedoor/internal/binlog"
+	"github.com/freedoor/freedoor/internal/catalog"
 	"github.com/freedoor/freedoor/internal/change"
 	"github.com/freedoor/freedoor/internal/fault"
-	"github.com/freedoor/freedoor/internal/job"
 	"github.com/freedoor/freedoor/internal/mysqlconn"
 	"github.com/freedoor/freedoor/internal/sink"
 )
 
-// This file is about what the source's binlog leaves out by its settings: schema changes, and whole schemas.
+// This file is about schema changes that are not in the source's binlog.
 
 const (
 	// checkPause is the least time between two regular checks of the table definitions.
@@ -78,39 +78,39 @@ func (s *Stream) flushChecked(ctx context.Context, since time.Time) error {
 	})
 }
 
-// checkFilter refuses the tables of which the source's binlog filters hide the rows, or the cascades
-// into them. The resyncs that it orders make up for the rows that were missed, once that is cured.
-func (s *session) checkFilter(ctx context.Context, tables []*change.Table) error {
-	filter, err := s.binlog.Filter(ctx)
-	if err != nil {
-		return err
+// recheck is a table whose rows stopped a stream at a position while the source had another definition of it.
+// A check adopts that only once the stream has come to the present, so the next session begins by adopting it.
+type recheck struct {
+	table change.TableName
+	at    change.Position
+	due   bool
+}
+
+func (r *recheck) passTo(follower *binlog.Follower) {
+	if r.due {
+		follower.AdoptFirst(r.table)
 	}
-	var refusal error
-	for _, table := range tables {
-		if table == nil { // it has been dropped
-			continue
-		}
-		schemas := []string{table.Name.Schema}
-		for _, key := range table.ForeignKeys {
-			if key.OnDelete != "" || key.OnUpdate != "" {
-				schemas = append(schemas, key.Parent.Schema)
-			}
-		}
-		hidden := slices.IndexFunc(schemas, func(schema string) bool { return !filter.Logs(schema) })
-		if hidden < 0 || table.Name.Schema == change.RetlSchema && s.source.ReadOnly {
-			continue
-		}
-		if refusal == nil {
-			refusal = fault.New("change binlog-do-db or binlog-ignore-db in the source's configuration file and restart it, or leave the table out with except",
-				"the source keeps the schema %s out of its binlog", schemas[hidden]).In(table.Name)
-		}
-		m, err := s.route(table)
-		if err == nil && m != nil {
-			err = s.resync(ctx, job.Resync{Cause: "a filter of the binlog"}, sink.Doubt{Mapping: *m, Extra: true})
-		}
-		if err != nil {
-			return err
-		}
+	r.due = false
+}
+
+// orderRecheck reports whether a fault may come of a schema change that was not logged, and has not been tried so yet.
+func (a *applier) orderRecheck(ctx context.Context, cause *fault.Fault) bool {
+	tables := a.door.Tables()
+	i := slices.IndexFunc(tables, func(m sink.Mapping) bool { return m.Source.Name.String() == cause.Table })
+	if i < 0 {
+		return false
 	}
-	return refusal
+	known := tables[i].Source
+	tried := recheck{table: known.Name, at: a.progress.position()}
+	if a.recheck == tried {
+		return false
+	}
+	// If the source cannot be asked, the fault stands, and the next try asks again.
+	loaded, err := catalog.Load(ctx, a.db, []change.TableName{known.Name})
+	if err != nil || catalog.Agrees(known, loaded[known.Name]) {
+		return false
+	}
+	a.recheck = tried
+	a.recheck.due = true
+	return true
 }

@@ -73,7 +73,7 @@ func (s *session) run(ctx context.Context) error {
 		return err
 	}
 	follower.Withhold(hidesFrom(s.pipeline.Router))
-	if err := s.checkFilter(ctx, follower.Tables()); err != nil {
+	if err := s.checkLogged(ctx, follower.Tables()); err != nil {
 		return err
 	}
 	if err := s.openRoster(ctx, follower.Tables()); err != nil {
@@ -93,9 +93,6 @@ func (s *session) run(ctx context.Context) error {
 		Source: s.lookUps, ReadOnly: s.source.ReadOnly, Marks: marks, Store: s.store, Sink: s.sink, Judge: s.judge, Log: s.log,
 		DeleteAlways: s.pipeline.DoorDeleteAlways, Neighbours: s.neighbours, Peers: s.pipeline.doors, Count: s.tallies.lookedUp,
 	})
-	if err := s.checkFilter(ctx, follower.Tables()); err != nil {
-		return err
-	}
 	if err := s.define(ctx, follower.Tables(), false); err != nil {
 		return err
 	}
@@ -108,6 +105,7 @@ func (s *session) run(ctx context.Context) error {
 	}
 
 	s.told = map[string]bool{}
+	s.recheck.passTo(follower)
 	checker := follower.Checker()
 	s.checker.Store(checker)
 	s.progress.following(s.door, s.publisher, from.Position)

@@ -55,6 +55,8 @@ type Stream struct {
 	singly int
 	// recalled says that the lag from before the stream started has been read.
 	recalled bool
+	// recheck is the last table that was suspected of a schema change which the binlog lacks.
+	recheck recheck
 	// lamented are the rejects that are not to be stored again.
 	lamented map[string]bool
 }

@@ -107,13 +107,25 @@ func (s *session) checkLogged(ctx context.Context, tables []*change.Table) error
 		return err
 	}
 	for _, table := range tables {
-		schema := table.Name.Schema
-		if !filter.Logs(schema) && (schema != change.RetlSchema || !s.source.ReadOnly) {
-			return fault.New("change binlog-do-db or binlog-ignore-db in its configuration file, and restart it",
-				"%s has a filter, so %w the schema %s", s.endpoint.Addr, topology.ErrNotLogged, schema)
+		for _, schema := range schemasThatChange(table) {
+			if !filter.Logs(schema) && (schema != change.RetlSchema || !s.source.ReadOnly) {
+				return fault.New("change binlog-do-db or binlog-ignore-db in its configuration file, and restart it",
+					"%s has a filter, so %w the schema %s", s.endpoint.Addr, topology.ErrNotLogged, schema)
+			}
 		}
 	}
 	return nil
+}
+
+// schemasThatChange returns a table's own schema, and those of the parents that cascade into it.
+func schemasThatChange(table *change.Table) []string {
+	schemas := []string{table.Name.Schema}
+	for _, key := range table.ForeignKeys {
+		if key.OnDelete != "" || key.OnUpdate != "" {
+			schemas = append(schemas, key.Parent.Schema)
+		}
+	}
+	return schemas
 }
 
 // mendUnlogged orders a resync if the fault that ends a session says that the binlog has

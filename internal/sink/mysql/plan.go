@@ -51,7 +51,7 @@ type written struct {
 type upsert struct {
 	columns    []written
 	head, tail string
-	// shard is the literal that ends each row's values, with its comma.
+	// shard is the literal that ends each row's values, with any comma.
 	shard string
 }
 
@@ -125,20 +125,25 @@ func (p *plan) newUpsert(columns []written) upsert {
 			sameKey = append(sameKey, name+"=VALUES("+name+")")
 		}
 	}
+	u.head = "INSERT INTO " + p.target.Name.Quoted() + " (" + strings.Join(names, ",") + ") VALUES "
+	if len(columns) == 0 { // the key is generated, and there is nothing else to write
+		u.shard = strings.TrimPrefix(u.shard, ",")
+		u.tail = " ON DUPLICATE KEY UPDATE " + change.QuoteName(p.Source.KeyColumns()[0].Name) + "=DEFAULT"
+		return u
+	}
 	first := columns[0].name
 	guard := first + "=IF(" + strings.Join(sameKey, " AND ") + " OR ~0+(" + first + "<=>" + first + "),VALUES(" + first + "),NULL)"
-	u.head = "INSERT INTO " + p.target.Name.Quoted() + " (" + strings.Join(names, ",") + ") VALUES "
 	u.tail = " ON DUPLICATE KEY UPDATE " + guard + "," + strings.Join(assignments, ",")
 	return u
 }
 
 func (u *upsert) appendRow(sql []byte, row change.Row) []byte {
+	sql = append(sql, '(')
 	for i, c := range u.columns {
-		separator := byte(',')
-		if i == 0 {
-			separator = '('
+		if i > 0 {
+			sql = append(sql, ',')
 		}
-		sql = c.encoder.Append(append(sql, separator), row[c.source])
+		sql = c.encoder.Append(sql, row[c.source])
 	}
 	return append(append(sql, u.shard...), ')')
 }
