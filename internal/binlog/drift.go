@@ -45,16 +45,15 @@ func (f *Follower) adoptFindings(ctx context.Context) error {
 	}
 }
 
-// AdoptFirst has Run begin with the server's definition of a table, if that differs and no
-// later statement has changed it. Call it before Run.
-func (f *Follower) AdoptFirst(name change.TableName) { f.first = name }
+// Recheck has the server's definition of a table adopted before its next rows, even if
+// they fit the one on record. Call it before Run.
+func (f *Follower) Recheck(name change.TableName) { f.suspect = name }
 
-// adoptForRows is for rows that do not fit their table's definition. The schema change comes
-// before their transaction, so it is too late for one once a part of that has been handed on.
+// adoptForRows is for rows that do not fit their table's definition.
 func (f *Follower) adoptForRows(ctx context.Context, name change.TableName, rows *replication.TableMapEvent) (adopted bool, err error) {
 	known := f.history.tables[name]
 	usable := known != nil && len(known.Key) > 0 && fitsRows(known, rows)
-	if usable || f.tx.sent > 0 || len(f.tx.defined) > 0 || f.history.sought[name] {
+	if usable || f.history.sought[name] {
 		return false, nil
 	}
 	f.history.sought[name] = true // the search of the binlog is too dear to repeat for every row
@@ -62,8 +61,12 @@ func (f *Follower) adoptForRows(ctx context.Context, name change.TableName, rows
 }
 
 // adoptPresent adopts the server's definition of a table at the follower's position, unless a
-// later statement has changed it, or rows do not fit it. rows may be nil.
+// later statement has changed it, or the rows being read do not fit it. The schema change comes
+// before their transaction, so it is too late for one once a part of that has been handed on.
 func (f *Follower) adoptPresent(ctx context.Context, name change.TableName, rows *replication.TableMapEvent) (adopted bool, err error) {
+	if f.tx.sent > 0 || len(f.tx.defined) > 0 {
+		return false, nil
+	}
 	names := []change.TableName{name}
 	shown, err := f.source.showAll(ctx, names)
 	if err != nil || shown[name] == "" {
@@ -71,11 +74,11 @@ func (f *Follower) adoptPresent(ctx context.Context, name change.TableName, rows
 	}
 	unchanged, _, err := f.history.unchangedSince(ctx, names, f.at.Position)
 	present := unchanged[name]
-	if err != nil || present == nil || catalog.Agrees(f.history.tables[name], present) || rows != nil && !fitsRows(present, rows) {
+	if err != nil || present == nil || catalog.Agrees(f.history.tables[name], present) || !fitsRows(present, rows) {
 		return false, err
 	}
 	when := f.tx.Time
-	if when.IsZero() { // no transaction has begun
+	if when.IsZero() { // a start between a GTID and its BEGIN
 		when = time.Now()
 	}
 	return true, f.adoptDrift(ctx, []drift{{name: name, table: present, shown: shown[name]}}, when)

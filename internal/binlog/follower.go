@@ -47,8 +47,8 @@ type Follower struct {
 	// read is how far the server's files have been read, and logged when the source logged that. It is zero if that is all.
 	read   change.Position
 	logged time.Time
-	// first is the table of AdoptFirst.
-	first change.TableName
+	// suspect is the table of Recheck, until its next rows.
+	suspect change.TableName
 	// ended is closed when Run returns.
 	ended chan struct{}
 }
@@ -169,11 +169,6 @@ func (f *Follower) Tables() []*change.Table {
 func (f *Follower) Run(ctx context.Context, emit func(Event) error) error {
 	defer close(f.ended)
 	f.emit = emit
-	if f.first != (change.TableName{}) {
-		if _, err := f.adoptPresent(ctx, f.first, nil); err != nil {
-			return err
-		}
-	}
 	err := f.source.read(ctx, f.at.Position, func(r *reader, it item) error {
 		switch f.event = &r.event; it.kind {
 		case itemBegin:
@@ -213,6 +208,12 @@ const flagCascadesLogged = 1 << 4
 
 func (f *Follower) rows(ctx context.Context, e rowsEvent) error {
 	name := e.tableName()
+	if name == f.suspect {
+		f.suspect = change.TableName{}
+		if _, err := f.adoptPresent(ctx, name, e.Table); err != nil {
+			return err
+		}
+	}
 	own := name.Schema == change.RetlSchema
 	f.tx.Own, f.tx.foreign = f.tx.Own || own, f.tx.foreign || !own
 	f.tx.FeedsChanged = f.tx.FeedsChanged || own && name.Name == "retl_feed"

@@ -79,7 +79,7 @@ func (s *Stream) flushChecked(ctx context.Context, since time.Time) error {
 }
 
 // recheck is a table whose rows stopped a stream at a position while the source had another definition of it.
-// A check adopts that only once the stream has come to the present, so the next session begins by adopting it.
+// A check adopts that only once the stream has come to the present, so the next session adopts it at those rows.
 type recheck struct {
 	table change.TableName
 	at    change.Position
@@ -88,7 +88,7 @@ type recheck struct {
 
 func (r *recheck) passTo(follower *binlog.Follower) {
 	if r.due {
-		follower.AdoptFirst(r.table)
+		follower.Recheck(r.table)
 	}
 	r.due = false
 }
