@@ -364,7 +364,7 @@ CREATE TABLE IF NOT EXISTS retl.retl_copied_table (
   table_name   VARCHAR(64)  NOT NULL,
   full_name    VARCHAR(129) NOT NULL,
   target       VARCHAR(129) NOT NULL,
-  also         TEXT         NOT NULL,
+  copies       TEXT         NOT NULL,
   kind         VARCHAR(16)  NOT NULL,
   keyed        BOOLEAN      NOT NULL,
   shares_keys  BOOLEAN      NOT NULL,

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/freedoor/freedoor/internal/testserver"
 )
 
 type incompleteTable struct {
@@ -351,4 +353,25 @@ func TestAHookHearsOfIncompleteTables(t *testing.T) {
 	s.must("verify", "shop.*", "--repair")
 	hears("RESOLVED", "no table is listed as gap")
 	hears("RESOLVED", "no table is listed as never_backfilled")
+}
+
+func TestIncompleteInRedis(t *testing.T) {
+	source, c := sharedServer(t, "source"), cache{testserver.StartRedis(t), t}
+	source.exec(`CREATE DATABASE shop; CREATE TABLE shop.kept (id INT PRIMARY KEY, v INT); CREATE TABLE shop.cached LIKE shop.kept;
+		INSERT INTO shop.kept VALUES (1, 1); INSERT INTO shop.cached VALUES (1, 1)`)
+	const rules = "tables: [{match: shop.cached, evict: true}, {match: shop.kept, key: '%s:{id}'}]"
+	s := publishing(t, source, c.target(), fmt.Sprintf(rules, "old")).start()
+	s.expectIncomplete("shop.kept never_backfilled")
+	s.cure("shop.kept")
+
+	// A repair cannot tell that a cache's key is stale.
+	source.exec("ALTER TABLE shop.cached MODIFY v DECIMAL(5, 2)")
+	s.wait()
+	s.must("verify", "shop.*", "--repair")
+	s.expectIncomplete("shop.cached rows_not_logged")
+	s.cure("shop.cached")
+	s.expectIncomplete()
+
+	s.stop()
+	publishing(t, source, c.target(), fmt.Sprintf(rules, "new")).start().expectIncomplete("shop.kept never_backfilled")
 }

@@ -202,7 +202,7 @@ func TestSkipACascadeIntoATableThatDoesNotFit(t *testing.T) {
 	source.exec("USE shop; INSERT INTO parent VALUES (1); INSERT INTO child VALUES (1, 1); ALTER TABLE child ADD w INT; DELETE FROM parent")
 	s.stopsWith("table shop.child", "no column `w`")
 	s.must("skip", "--reason", "not today")
-	s.wait()
+	s.refused([]string{"wait"}, "shop.child", "resync job 1 has failed", "no column `w`")
 	target.expect("SELECT COUNT(*) FROM shop.parent", "0")
 	s.expectReject("skipped", "shop.child")
 }

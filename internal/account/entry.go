@@ -52,10 +52,10 @@ type Place struct {
 // Table is one that a stream copies. Only such a table can have entries.
 type Table struct {
 	Place
-	// Into names the target's table, and Also those of the further copies.
-	Into string
-	Also []string
-	Kind Kind
+	// Into names the target's table. Copies tell apart all the places that keep its rows, each of which needs a backfill.
+	Into   string
+	Copies []string
+	Kind   Kind
 	// Keyed is false for a table that has no key, which no job can go through.
 	Keyed bool
 	// SharesKeys says that its extra rows show only when all the shards are verified together.

@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"context"
+	"fmt"
 	"reflect"
 	"slices"
 
@@ -13,6 +14,7 @@ import (
 	"github.com/freedoor/freedoor/internal/endpoint"
 	"github.com/freedoor/freedoor/internal/lookup"
 	"github.com/freedoor/freedoor/internal/mysqlconn"
+	"github.com/freedoor/freedoor/internal/route"
 	"github.com/freedoor/freedoor/internal/sink"
 	"github.com/freedoor/freedoor/internal/sink/publish"
 	"github.com/freedoor/freedoor/internal/state"
@@ -79,9 +81,7 @@ func (l *tableList) describe(tables []*change.Table) (described []account.Table)
 		}
 		t := account.Table{Place: l.place(table.Name), Into: to.Into.String(), Kind: account.Copy, Keyed: len(table.Key) > 0}
 		t.SharesKeys = sink.NewMapping(table, to, l.store.Source).SharesKeys()
-		for _, further := range to.Also {
-			t.Also = append(t.Also, further.Into.String())
-		}
+		t.Copies = l.copiesOf(to)
 		switch {
 		case l.pipeline.To.TakesMessages():
 			t.Kind = account.Messages
@@ -93,6 +93,21 @@ func (l *tableList) describe(tables []*change.Table) (described []account.Table)
 		described = append(described, t)
 	}
 	return described
+}
+
+// copiesOf leaves out a cache, which somebody else fills. A MySQL target that is another server shows that by
+// its position. One that keeps documents has no position, so its address and its keys are part of the name.
+func (l *tableList) copiesOf(to route.Route) (copies []string) {
+	for _, c := range to.Copies() {
+		switch {
+		case c.Layout.Evict:
+		case l.pipeline.To.KeepsDocuments():
+			copies = append(copies, fmt.Sprintf("%s %s %s %s", c.Into, l.pipeline.To.Space(), c.Layout.Index, c.Layout.Key))
+		default:
+			copies = append(copies, c.Into.String())
+		}
+	}
+	return copies
 }
 
 func (l *tableList) place(name change.TableName) account.Place {
@@ -119,8 +134,8 @@ func (l *tableList) sync(ctx context.Context, source *sqlx.DB, followed []*chang
 		if !reflect.DeepEqual(old, t) {
 			changes.Defined = append(changes.Defined, t)
 		}
-		newCopy := slices.ContainsFunc(t.Also, func(into string) bool { return !slices.Contains(old.Also, into) })
-		if newCopy || old.Into != t.Into || t.Keyed && !old.Keyed {
+		newCopy := slices.ContainsFunc(t.Copies, func(name string) bool { return !slices.Contains(old.Copies, name) })
+		if newCopy || t.Keyed && !old.Keyed {
 			fresh = append(fresh, t)
 		}
 	}
@@ -140,7 +155,7 @@ func findUnfilled(ctx context.Context, source *sqlx.DB, tables []account.Table) 
 	var names []change.TableName
 	var places []account.Place
 	for _, t := range tables {
-		if t.Kind != account.Home && (t.Kind != account.Cache || len(t.Also) > 0) {
+		if t.Kind != account.Home && len(t.Copies) > 0 {
 			names = append(names, t.TableName)
 			places = append(places, t.Place)
 		}

@@ -3,6 +3,7 @@ package state
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/jmoiron/sqlx"
 
@@ -16,14 +17,14 @@ import (
 func copiedTables(ctx context.Context, db sqlx.QueryerContext, clause string, args ...any) ([]account.Table, error) {
 	var rows []struct {
 		account.Table
-		Copies stored[[]string]
+		Stored stored[[]string]
 	}
 	err := sqlx.SelectContext(ctx, db, &rows, "SELECT source, table_schema AS `schema`, table_name AS name, t.target AS `into`,"+
-		" also AS copies, t.kind, keyed, shares_keys AS shareskeys FROM retl.retl_copied_table t"+clause, args...)
+		" copies AS `stored`, t.kind, keyed, shares_keys AS shareskeys FROM retl.retl_copied_table t"+clause, args...)
 	tables := make([]account.Table, len(rows))
 	for i, row := range rows {
 		tables[i] = row.Table
-		tables[i].Also = row.Copies.value
+		tables[i].Copies = row.Stored.value
 	}
 	return tables, err
 }
@@ -86,13 +87,13 @@ func (s *Stream) ChangeTables(ctx context.Context, changes TableChanges) error {
 func (s *Stream) defineTables(ctx context.Context, tx sqlx.ExecerContext, tables []account.Table) error {
 	in := inserter{
 		to:   tx,
-		head: "INSERT INTO retl.retl_copied_table (pipeline, source, table_schema, table_name, full_name, target, also, kind, keyed, shares_keys)",
-		tail: "ON DUPLICATE KEY UPDATE target = VALUES(target), also = VALUES(also), kind = VALUES(kind)," +
+		head: "INSERT INTO retl.retl_copied_table (pipeline, source, table_schema, table_name, full_name, target, copies, kind, keyed, shares_keys)",
+		tail: "ON DUPLICATE KEY UPDATE target = VALUES(target), copies = VALUES(copies), kind = VALUES(kind)," +
 			" keyed = VALUES(keyed), shares_keys = VALUES(shares_keys)",
 	}
 	for _, t := range tables {
-		size := 2*len(t.String()) + len(t.Into)*(1+len(t.Also))
-		err := in.add(ctx, size, s.Pipeline, s.Source, t.Schema, t.Name, t.String(), t.Into, stored[[]string]{t.Also}, t.Kind, t.Keyed, t.SharesKeys)
+		size := 2*len(t.String()) + len(t.Into) + len(strings.Join(t.Copies, ""))
+		err := in.add(ctx, size, s.Pipeline, s.Source, t.Schema, t.Name, t.String(), t.Into, stored[[]string]{t.Copies}, t.Kind, t.Keyed, t.SharesKeys)
 		if err != nil {
 			return err
 		}

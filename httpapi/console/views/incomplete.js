@@ -19,8 +19,8 @@ export const reasonBadge = (table) => h('span.badge', { class: toneOf(table) }, 
 /** @param {Incomplete} table */
 export function explanation({ message, cure, other_reasons: others }) {
   return h('small.explanation', {},
-    h('span', {}, prose(message), others && ` (${t('also: {0}', others.map(term).join(', '))})`),
-    h('span', {}, t('Cure'), ' ', h('code.command', {}, literal(cure))));
+    h('span.why', { title: message }, prose(message), others && ` (${t('also: {0}', others.map(term).join(', '))})`),
+    h('span', {}, t('Cleared by'), ' ', h('code.command', {}, literal(cure))));
 }
 
 /** @param {Pipeline} pipeline */
