@@ -89,11 +89,10 @@ func (t *tx) attempt(ctx context.Context, write func() error) (refusal, err erro
 	if err = write(); err == nil {
 		err = t.send(ctx)
 	}
-	_, misfits := errors.AsType[misfit](err)
 	switch {
 	case gone(err) && !t.Channel.On(): // that is no row's fault, and the next session makes the table anew
 		return nil, errors.New("the target lacks a table: " + err.Error())
-	case !misfits && !mysqlconn.Refused(err) && !tooLarge(err):
+	case !isMisfit(err) && !mysqlconn.Refused(err) && !tooLarge(err):
 		return nil, err
 	}
 	t.asks, t.conflicts = asks, conflicts

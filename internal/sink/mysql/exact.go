@@ -2,6 +2,7 @@ package mysql
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -30,6 +31,11 @@ type exactness struct {
 type misfit struct{ cause, cure string }
 
 func (m misfit) Error() string { return m.cause }
+
+func isMisfit(err error) bool {
+	_, is := errors.AsType[misfit](err)
+	return is
+}
 
 // planExactness returns nil if every value is stored as it is, or else refused by the server.
 func (p *plan) planExactness(target writable) *exactness {

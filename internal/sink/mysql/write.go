@@ -217,7 +217,17 @@ func (t *tx) put(ctx context.Context, p *plan, outcomes []outcome) error {
 
 // upsert queues rows.
 func (t *tx) upsert(ctx context.Context, p *plan, u *upsert, tail string, rows []change.Row) error {
-	return t.store(ctx, p, rows, func(z zone) error { return t.upsertEnums(ctx, p, u, tail, z.rows(rows)) })
+	write := func(z zone) error { return t.upsertEnums(ctx, p, u, tail, z.rows(rows)) }
+	err := t.store(ctx, p, rows, write)
+	if !isMisfit(err) || tail == "" || !t.mayReplace(p, rows) {
+		return err
+	}
+	for _, row := range rows {
+		if err := t.add(ctx, p.deleteSQL(p.reader.In(p.shared.KeyOf(row)))); err != nil {
+			return err
+		}
+	}
+	return t.store(ctx, p, rows, write)
 }
 
 // upsertEnums is needed because strict mode refuses an ENUM's error value, which a source

@@ -2,7 +2,6 @@ package mysql
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -11,6 +10,7 @@ import (
 	"github.com/jmoiron/sqlx"
 
 	"github.com/freedoor/freedoor/internal/change"
+	"github.com/freedoor/freedoor/internal/route"
 )
 
 // A stored generated column such as DATE(ts) takes its value from the time zone of the session that writes the
@@ -146,10 +146,17 @@ func (t *tx) store(ctx context.Context, p *plan, rows []change.Row, write func(z
 		if err == nil {
 			err = t.readBack(ctx, p, rows)
 		}
-		if _, differs := errors.AsType[misfit](err); !differs {
+		if !isMisfit(err) {
 			break
 		}
 		t.sql = append(t.sql, "ROLLBACK TO zoned;"...)
 	}
 	return err
+}
+
+// mayReplace reports whether rows that came out wrong should be deleted and inserted anew, and lose nothing by it.
+// MariaDB leaves a generated column as it is if the columns that it refers to do not change.
+func (t *tx) mayReplace(p *plan, rows []change.Row) bool {
+	partial := slices.ContainsFunc(rows, func(row change.Row) bool { return !row.Whole() })
+	return p.zones != nil && t.server.MariaDB() && p.Mode == route.Mirror && !p.ownColumns && !partial
 }
