@@ -57,6 +57,13 @@ func (s *service) cure(table string) {
 	s.wait()
 }
 
+// swapIn replaces a table of shop as an online schema change does, which costs a resync of that table alone.
+func (s *server) swapIn(table, rows string) {
+	s.t.Helper()
+	s.exec(`USE shop; CREATE TABLE _%s_gho LIKE %[1]s; INSERT INTO _%[1]s_gho VALUES %s;
+		RENAME TABLE %[1]s TO _%[1]s_del, _%[1]s_gho TO %[1]s`, table, rows)
+}
+
 func TestIncompleteUntilBackfilled(t *testing.T) {
 	source, target := pair(t)
 	source.exec("CREATE DATABASE shop")
@@ -99,11 +106,11 @@ func TestIncompleteUntilBackfilled(t *testing.T) {
 func TestIncompleteAfterAFailedResync(t *testing.T) {
 	source, target := pair(t)
 	source.exec("CREATE DATABASE shop; CREATE TABLE shop.item (id INT PRIMARY KEY, n INT); CREATE TABLE shop.other (id INT PRIMARY KEY)")
-	s := follow(t, source, target, "shop.*", "--on-error", "reject")
+	s := follow(t, source, target, "shop.*")
 	source.exec("INSERT INTO shop.item VALUES (1, 1), (2, 2)")
 	s.wait()
 	target.exec("ALTER TABLE shop.item MODIFY n TINYINT")
-	source.exec("SET binlog_format = STATEMENT; UPDATE shop.item SET n = 1000 WHERE id = 1")
+	source.swapIn("item", "(1, 1000), (2, 2)")
 	s.refused([]string{"wait"}, "shop.item", "job 1 has failed", "freedoor jobs resume 1")
 	mentions(t, s.must("status"), "shop.item", "resync failed", "freedoor jobs resume 1")
 
@@ -117,10 +124,10 @@ func TestIncompleteAfterAFailedResync(t *testing.T) {
 	s.must("jobs", "cancel", "1")
 	mentions(t, s.must("wait"), "shop.item", "resync cancelled")
 
-	// A backfill cannot remove the rows that the statement may have deleted.
+	// A backfill cannot remove the rows that the swap may have deleted.
 	target.exec("ALTER TABLE shop.item MODIFY n INT")
 	s.must("backfill", "shop.item")
-	s.expectIncomplete("shop.item resync_cancelled skipped_change")
+	s.expectIncomplete("shop.item resync_cancelled")
 	s.cure("shop.item")
 	s.expectIncomplete()
 	expectEqual(t, source, target, "shop.item")
@@ -158,17 +165,31 @@ func TestIncompleteAfterAGap(t *testing.T) {
 	expectEqual(t, source, target, "shop.item")
 }
 
+func TestIncompleteAfterASkippedSchemaChange(t *testing.T) {
+	source, target := pair(t)
+	source.exec("CREATE DATABASE shop; CREATE TABLE shop.item (id INT PRIMARY KEY); CREATE TABLE shop.other LIKE shop.item")
+	s := follow(t, source, target, "shop.*", "--ddl", "stop")
+	source.exec("INSERT INTO shop.item VALUES (1); TRUNCATE shop.item")
+	s.stopsWith("ddl is stop")
+	s.must("skip", "--reason", "a mistake")
+	s.must("backfill", "shop.item")
+	s.expectIncomplete("shop.item skipped_change")
+	s.cure("shop.item")
+	s.expectIncomplete()
+	expectEqual(t, source, target, "shop.item")
+}
+
 // The second resync is ordered while wait is busy with the first.
 func TestWaitIsForAResyncThatIsOrderedMeanwhile(t *testing.T) {
 	source, target := pair(t)
 	source.exec("CREATE DATABASE shop; CREATE TABLE shop.a (id INT PRIMARY KEY); CREATE TABLE shop.b (id INT PRIMARY KEY)")
-	s := follow(t, source, target, "shop.*", "--on-error", "reject")
+	s := follow(t, source, target, "shop.*")
 	locks := map[string]session{"a": target.session(), "b": target.session()}
 	for table, lock := range locks {
 		defer lock.end()
 		lock.exec("BEGIN; INSERT INTO shop.%s VALUES (1)", table)
 	}
-	source.exec("SET binlog_format = STATEMENT; INSERT INTO shop.a VALUES (1)")
+	source.swapIn("a", "(1)")
 	eventually(t, "the first resync repairs", func() bool { return target.number("SELECT COUNT(*) FROM retl.retl_chunk") > 0 })
 	s.refused([]string{"wait", "--timeout", "1s"}, "has not caught up")
 
@@ -177,7 +198,7 @@ func TestWaitIsForAResyncThatIsOrderedMeanwhile(t *testing.T) {
 		t.Fatal(err)
 	}
 	s.refused([]string{"wait", "--timeout", "1s"}, "has not caught up")
-	source.exec("SET binlog_format = STATEMENT; INSERT INTO shop.b VALUES (1)")
+	source.swapIn("b", "(1)")
 	eventually(t, "the second is ordered", func() bool { return target.number("SELECT COUNT(*) FROM retl.retl_job") == 2 })
 	locks["a"].exec("ROLLBACK")
 	if waiting.Wait() == nil {
@@ -276,7 +297,7 @@ func TestAnUpgradeGetsItsAccount(t *testing.T) {
 	source.exec("CREATE TABLE shop.empty (id INT PRIMARY KEY)")
 	s := follow(t, source, target, "shop.*", "--on-error", "reject")
 	s.must("backfill", "shop.filled", "shop.drifted", "shop.refused", "shop.mended", "shop.failed")
-	target.exec("DELETE FROM shop.drifted")
+	target.exec("UPDATE shop.drifted SET n = 2")
 	s.cli("verify", "shop.drifted")
 	for _, name := range []string{"refused", "mended", "failed"} {
 		target.exec("ALTER TABLE shop.%s MODIFY n TINYINT", name)
@@ -286,11 +307,11 @@ func TestAnUpgradeGetsItsAccount(t *testing.T) {
 	s.wait()
 	target.exec("ALTER TABLE shop.mended MODIFY n INT")
 	s.must("verify", "shop.mended", "--repair")
-	source.exec("SET binlog_format = STATEMENT; UPDATE shop.failed SET n = 1000")
+	source.swapIn("failed", "(1, 1000)")
 	s.refused([]string{"wait"}, "has failed")
 	want := []string{
 		"shop.old never_backfilled", "shop.drifted differences", "shop.refused skipped_rows",
-		"shop.failed resync_failed skipped_change differences",
+		"shop.failed resync_failed differences",
 	}
 	s.expectIncomplete(want...)
 

@@ -30,16 +30,16 @@ func (w *watch) lookAtAccount(ctx context.Context, f findings) error {
 				continue
 			}
 			t := s.topic(incomplete, string(reason))
-			tables := account.Describe(w.pipeline.Name, byReason[reason])
-			if len(tables) == 0 {
+			if len(byReason[reason]) == 0 {
 				f.cures[t] = fmt.Sprintf("%s: no table is listed as %s any more.", place(t), reason)
 				continue
 			}
-			routine, err := s.isRoutine(ctx, reason, tables)
+			routine, err := s.isRoutine(ctx, reason, byReason[reason])
 			if err != nil {
 				return err
 			}
 			if !routine {
+				tables := account.Describe(w.pipeline.Name, byReason[reason])
 				f.troubles[t] = fmt.Sprintf("%s: incomplete, as %s: %s. In %s, %s. Cure: `%s`",
 					place(t), reason, pipeline.NameTables(tables), tables[0].Table, tables[0].Message, tables[0].Cure)
 			}
@@ -49,12 +49,12 @@ func (w *watch) lookAtAccount(ctx context.Context, f findings) error {
 }
 
 // isRoutine reports whether tables are incomplete only because their job is yet to come, or is at work.
-func (s *streamWatch) isRoutine(ctx context.Context, reason account.Reason, tables []account.IncompleteTable) (bool, error) {
+func (s *streamWatch) isRoutine(ctx context.Context, reason account.Reason, lines []account.Line) (bool, error) {
 	if reason != account.NotBackfilled && reason != account.ResyncOwed {
 		return false, nil
 	}
-	for _, table := range tables {
-		if time.Since(table.Since) > routineFor {
+	for _, l := range lines {
+		if time.Since(l.Since) > routineFor {
 			return s.store.Backfilling(ctx)
 		}
 	}

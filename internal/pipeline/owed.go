@@ -53,11 +53,11 @@ func (o *owedJobs) ended(ctx context.Context) (bool, error) {
 	if !ended {
 		return false, nil
 	}
-	lines, err := o.pipeline.Account(ctx)
+	reading, err := o.pipeline.readAccount(ctx)
 	if err != nil {
 		return false, nil //nolint:nilerr // as above
 	}
-	return true, failedRepair(o.pipeline.Name, lines)
+	return true, failedRepair(o.pipeline.Name, reading.lines)
 }
 
 // failedRepair returns an error if a table is incomplete because its resync or recovery has failed.

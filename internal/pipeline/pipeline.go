@@ -6,6 +6,7 @@ import (
 	"context"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/jmoiron/sqlx"
 
@@ -34,6 +35,9 @@ type Pipeline struct {
 	outlets message.Target
 
 	renames renames
+
+	// recent is the last reading of the account.
+	recent atomic.Pointer[accountReading]
 
 	set     *Set
 	cancel  context.CancelFunc
