@@ -117,3 +117,17 @@ func TestTheServersOwnTroubleRefusesNoRow(t *testing.T) {
 	s.expectRejects()
 	expectEqual(t, source, target, "shop.t")
 }
+
+func TestAJobLeavesOutOnlyTheRefusedRows(t *testing.T) {
+	for _, job := range [][]string{{"backfill", "--method=range"}, {"backfill", "--method=buffer"}, {"verify", "--repair"}} {
+		t.Run(job[1], func(t *testing.T) {
+			source, target := narrowTarget(t)
+			smallPackets(t, target)
+			source.exec("ALTER TABLE shop.t MODIFY pad LONGTEXT; INSERT INTO shop.t SELECT n, IF(n = 2, 300, 1), REPEAT('y', (n = 4) * 1500000) FROM %s", series(5))
+			s := follow(t, source, target, "shop.t", "--on-error", "reject")
+			s.refused(append(job, "shop.t"), "were rejected")
+			target.expect("SELECT id FROM shop.t", "1, 3, 5")
+			s.expectRejects("refused shop.t 2", "refused shop.t 4")
+		})
+	}
+}

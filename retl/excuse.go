@@ -31,15 +31,17 @@ func RowRejects(like Reject, c change.Change) (rejects []Reject) {
 }
 
 // excuse returns what hears of a chunk's refused rows, and adds them to rejects.
-// A job fails at once for a row. For a delete it fails at its end, by the reject,
-// since that is written in the stream's own transaction.
+// A job fails at once for a row, unless every refusal is to be passed over. Then it fails at
+// its end, by the reject, as it does for a delete, which is written in the stream's own transaction.
 func (d *Door) excuse(l *lookUp, rejects *[]Reject) sink.Excuse {
 	chunk := l.chunk
 	return func(c change.Change, refusal *fault.Fault) (err error) {
 		reject := Reject{Job: chunk.Job, Reason: Refused, Message: refusal.Error()}
 		switch {
 		case chunk.Job != 0 && c.After != nil:
-			return refusal
+			if _, err := d.Judge(fmt.Sprint("job ", chunk.Job), refusal); err != nil {
+				return refusal
+			}
 		case chunk.Job == 0 && chunk.Purpose != Retry:
 			// An order to skip is for one request, and not for those that are served with it.
 			request := l.origins.of(RowRejects(reject, c)[0].Stored, chunk)
