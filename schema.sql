@@ -19,7 +19,7 @@ CREATE TABLE IF NOT EXISTS retl.retl_buffer (
   PRIMARY KEY (ID)
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COMMENT='MERGE_THRESHOLD=1';
 
--- The marks that are written before and after each look-up.
+-- The marks that are written before and after each look-up. Slot -2 has how far the target has come.
 CREATE TABLE IF NOT EXISTS retl.retl_watermark (
   stream VARCHAR(64) NOT NULL,
   slot   INT         NOT NULL,
@@ -88,6 +88,15 @@ CREATE TABLE IF NOT EXISTS retl.retl_feed (
   written_at   DATETIME(6) NOT NULL,
   PRIMARY KEY (pipeline, source, table_schema, table_name)
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
+
+-- The target's tables as a stream left them at a pause or a stop, to notice a dump that is loaded meanwhile.
+CREATE TABLE IF NOT EXISTS retl.retl_rest (
+  pipeline VARCHAR(64) NOT NULL,
+  source   VARCHAR(64) NOT NULL,
+  server   VARCHAR(64) NOT NULL,
+  `tables` LONGTEXT    NOT NULL,
+  PRIMARY KEY (pipeline, source)
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_general_ci;
 
 -- Raised whenever a process takes a stream. Every write checks it.
 CREATE TABLE IF NOT EXISTS retl.retl_fence (

@@ -119,7 +119,8 @@ func TestControlPositionMovesAStreamInAnyState(t *testing.T) {
 	past := place()
 	source.exec("INSERT INTO shop.t VALUES (2, 2)")
 	s.stopsWith("Out of range")
-	mentions(t, s.must("position", past, "--reason", "a bad row"), "from: ", past, "--repair")
+	source.exec("SET sql_log_bin = 0; DELETE FROM shop.t WHERE id = 1") // or the resync would meet it too
+	mentions(t, s.must("position", past, "--reason", "a bad row"), "from: ", past, "resynced")
 	s.wait()
 	target.expect("SELECT * FROM shop.t", "2 2")
 	mentions(t, s.must("rejects", "--reason", "skipped"), "moved from", past, "a bad row")
@@ -129,6 +130,9 @@ func TestControlPositionMovesAStreamInAnyState(t *testing.T) {
 	s.must("position", "--file", file, "--position", offset)
 	s.wait()
 	target.expect("SELECT * FROM shop.t", "2 2")
+	// The rows that the resyncs have repaired show which changes were jumped over.
+	const repaired = "SELECT COUNT(*) FROM retl.retl_difference WHERE repaired"
+	target.expect(repaired, "0")
 
 	s.must("pause")
 	source.exec("INSERT INTO shop.t VALUES (3, 3)")
@@ -146,14 +150,16 @@ func TestControlPositionMovesAStreamInAnyState(t *testing.T) {
 	mentions(t, s.must("position"), end)
 	s.must("resume")
 	s.wait()
-	target.expect("SELECT * FROM shop.t ORDER BY id", "2 2, 4 4")
+	target.expect("SELECT * FROM shop.t ORDER BY id", "2 2, 3 3, 4 4")
+	target.expect(repaired, "1")
 
 	s.must("pause")
 	source.exec("INSERT INTO shop.t VALUES (5, 5)")
 	s.must("position", time.Now().Add(30*time.Second).Format(time.RFC3339))
 	s.must("resume")
 	s.wait()
-	target.expect("SELECT * FROM shop.t ORDER BY id", "2 2, 4 4")
+	target.expect("SELECT * FROM shop.t ORDER BY id", "2 2, 3 3, 4 4, 5 5")
+	target.expect(repaired, "2")
 }
 
 func TestControlAWrongPlaceChangesNothing(t *testing.T) {

@@ -133,6 +133,14 @@ func TestIncompleteAfterAFailedResync(t *testing.T) {
 	expectEqual(t, source, target, "shop.item")
 }
 
+// leaveAGap moves a paused stream to the present, and takes away the resync that would close the gap.
+func (s *service) leaveAGap(source, state *server) {
+	s.t.Helper()
+	file, offset := source.position()
+	s.must("position", file+":"+offset)
+	state.exec("DELETE FROM retl.retl_job WHERE state <> 'done'; DELETE FROM retl.retl_incomplete WHERE cause = 'resync'")
+}
+
 func TestIncompleteAfterAGap(t *testing.T) {
 	source, target := pair(t)
 	source.exec("CREATE DATABASE shop; CREATE TABLE shop.item (id INT PRIMARY KEY, n INT); CREATE TABLE shop.other (id INT PRIMARY KEY)")
@@ -143,8 +151,7 @@ func TestIncompleteAfterAGap(t *testing.T) {
 
 	s.must("pause")
 	source.exec("DELETE FROM shop.item WHERE id = 2")
-	file, offset := source.position()
-	s.must("position", file+":"+offset)
+	s.leaveAGap(source, target)
 	s.expectIncomplete("shop.item gap", "shop.other gap")
 	s.must("resume")
 	s.must("jobs", "repair", "1") // it compared before the gap
@@ -362,8 +369,9 @@ func TestAHookHearsOfIncompleteTables(t *testing.T) {
 		t.Helper()
 		eventually(t, "the hook has "+status+" "+text, func() bool { return in.count(status, text) == 1 })
 	}
-	file, offset := source.position()
-	s.must("position", file+":"+offset)
+	s.must("pause")
+	s.leaveAGap(source, target)
+	s.must("resume")
 	hears("ALERT", "incomplete, as gap: shop.a, shop.b")
 	hears("ALERT", "freedoor verify --repair 'shop.a' --pipeline p")
 	if n := in.count("", ""); n != 1 {

@@ -74,7 +74,7 @@ schedules: [{name: often, cron: '@every 1s', verify: {pipeline: r, tables: [shop
 	s.must(onP("position", file+":"+offset)...)
 	s.must(onP("resume")...)
 	s.wait()
-	target.expect("SELECT id FROM shop.t WHERE id = 1", "1")
+	target.expect("SELECT id FROM shop.t WHERE id = 1", "")
 	s.must(onP("recover")...)
 	expectEqual(t, source, target, "shop.t")
 

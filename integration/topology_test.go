@@ -10,10 +10,10 @@ import (
 )
 
 // writablePair is two servers that know the user sync, of which one can be made the other's replica.
-func writablePair(t *testing.T, replicaArgs ...string) replicated {
+func writablePair(t *testing.T, noGTID bool, replicaArgs ...string) replicated {
 	r := replicated{
-		primary: ownServer(t, testserver.Options{Args: thrifty}),
-		replica: ownServer(t, testserver.Options{Args: append(replicaArgs, thrifty...)}),
+		primary: ownServer(t, testserver.Options{NoGTID: noGTID, Args: thrifty}),
+		replica: ownServer(t, testserver.Options{NoGTID: noGTID, Args: append(replicaArgs, thrifty...)}),
 	}
 	for _, s := range []*server{r.primary, r.replica} {
 		s.exec("SET sql_log_bin = 0; CREATE USER sync IDENTIFIED BY 'pa55-w0rd';" + plainTable + retlGrants + fmt.Sprintf(copyGrant, "shop"))
@@ -40,7 +40,7 @@ func (s *service) becomes(state string) {
 }
 
 func TestAReplicaThatDoesNotLogWhatItReplicatesIsRefused(t *testing.T) {
-	r, target := writablePair(t, "--loose-log-slave-updates=OFF"), sharedServer(t, "target")
+	r, target := writablePair(t, true, "--loose-log-slave-updates=OFF"), sharedServer(t, "target")
 	r.replica.exec("SET sql_log_bin = 0;" + readerGrants)
 	keys := fmt.Sprintf("url: %q, read_only: false", syncURL(r.replica.Addr()))
 	s := withSource(t, keys, target).start()
@@ -90,7 +90,7 @@ func TestAReplicaIsWrittenToOnlyByLeave(t *testing.T) {
 }
 
 func TestATargetThatReplicatesTheSourceIsRefused(t *testing.T) {
-	r := writablePair(t, "--loose-log-slave-updates")
+	r := writablePair(t, false, "--loose-log-slave-updates")
 	r.attach()
 	r.primary.exec("INSERT INTO shop.t VALUES (1, 1)")
 	r.catchUp()

@@ -213,12 +213,12 @@ func TestARecoveryTowardHomeKeepsRowsThatWereNeverCopied(t *testing.T) {
 	p.home.expect("SELECT id FROM shop.t ORDER BY id", "1, 2")
 }
 
-func TestDoctorNamesTheCascadesThatATwoWayPairMayNotSettle(t *testing.T) {
+func TestDoctorNamesTheCascadesThatCostATwoWayPairARepair(t *testing.T) {
 	const child = "CREATE TABLE shop.%s (id INT PRIMARY KEY, p INT, FOREIGN KEY (p) REFERENCES shop.%s (id) ON %s CASCADE);"
 	p := newTwoWay(t, "CREATE TABLE shop.top (id INT PRIMARY KEY);"+fmt.Sprintf(child, "moved", "top", "UPDATE")+
 		fmt.Sprintf(child, "near", "top", "DELETE")+fmt.Sprintf(child, "deep", "near", "DELETE"), "")
 	out := p.must(append([]string{"doctor"}, p.args...)...)
-	if mentions(t, out, "leave shop.moved unequal", "leave shop.deep unequal", "schedule a repair"); strings.Contains(out, "leave shop.near") {
+	if mentions(t, out, "a repair of shop.moved", "a repair of shop.deep"); strings.Contains(out, "a repair of shop.near") {
 		t.Errorf("a delete down one table is named:\n%s", out)
 	}
 }

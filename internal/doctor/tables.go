@@ -127,8 +127,8 @@ func (t tables) checkCascades(ctx context.Context, mappings []sink.Mapping) {
 				t.add(Warning, "have the application change the children itself",
 					"each cascade from %s costs a repair of %s, unless the source is MySQL 9.6 or later", fk.Parent, m.Source.Name)
 			case routed && t.pipeline.TwoWay.On() && !t.pipeline.TwoWay.ToHome && (fk.OnUpdate != "" || deletedByCascade(mappings, fk.Parent)):
-				t.add(Warning, "schedule a repair from home, or let only one side write these tables",
-					"a cascade from %s that meets a write of the other side may leave %s unequal", fk.Parent, m.Source.Name)
+				t.add(Warning, "have the application change the children itself",
+					"in a two-way pair, a cascade from %s costs a repair of %s", fk.Parent, m.Source.Name)
 			case m.SharesKeys() && (!routed || !sink.NewMapping(m.Source, parent, t.sourceName).SharesKeys()):
 				t.add(Warning, "give it a shard_column", "%s cannot tell the children of %s from other shards' rows, so each cascade costs a repair of the table", m.Into, fk.Parent)
 			case !routed && !slices.Contains(outside, fk.Parent):

@@ -169,6 +169,7 @@ func (a *applier) observe(ctx context.Context, live []change.Change, e binlog.Ev
 		if name := parents[0].Table.Name; a.copies(name) || a.lending.lends(name) {
 			live, err = a.take(ctx, live, parents)
 		}
+		err = cmp.Or(err, cascades.doubtTwoWay(ctx, e.Links, parents[0]))
 		if a.echo { // what it did to the children stays here too
 			err = cmp.Or(err, a.void(ctx, e.Links.Below(parents[0].Table.Name)))
 			continue

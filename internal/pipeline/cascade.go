@@ -137,7 +137,7 @@ func (c cascading) Doubt(ctx context.Context, tables []change.TableName, onlyUnd
 		}
 		c.doubted[doubt{name, onlyUnderBackfill}] = true
 		if onlyUnderBackfill {
-			if backfilling, err := c.store.Backfilling(ctx); err != nil || !backfilling {
+			if lacks, err := c.mayLackRows(ctx, tables); err != nil || !lacks {
 				return err
 			}
 		}
@@ -146,4 +146,28 @@ func (c cascading) Doubt(ctx context.Context, tables []change.TableName, onlyUnd
 		}
 	}
 	return nil
+}
+
+// mayLackRows reports whether a backfill is under way or, in a family of several generations, has yet to be made.
+// The last of the tables is the child through which the others are found.
+func (c cascading) mayLackRows(ctx context.Context, family []change.TableName) (bool, error) {
+	backfilling, err := c.store.Backfilling(ctx)
+	if err != nil || backfilling || len(family) == 1 {
+		return backfilling, err
+	}
+	return c.store.NeverBackfilled(ctx, family[len(family)-1])
+}
+
+// doubtTwoWay has home repair the children after a cascade, of either side, that changes keys or goes
+// down several tables. A write of the other side that it meets finds no conflict, since no row of it is logged.
+func (c cascading) doubtTwoWay(ctx context.Context, links cascade.Graph, parent change.Change) error {
+	if channel := c.pipeline.TwoWay; !channel.On() || channel.ToHome {
+		return nil
+	}
+	name := parent.Table.Name
+	deep := slices.ContainsFunc(links[name], func(link cascade.Link) bool { return len(links[link.Child.Name]) > 0 })
+	if parent.After == nil && !deep {
+		return nil
+	}
+	return c.Doubt(ctx, links.Below(name), false)
 }

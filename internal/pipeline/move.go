@@ -49,7 +49,7 @@ func (p *Pipeline) Move(ctx context.Context, order Move) (Moved, error) {
 	case time.Until(to.Time) > clockSlack: // it would mean the present
 		return Moved{}, job.Refuse(job.ErrInvalid, "time is %s, which is yet to come: check its zone", to.Time.Format(time.RFC3339))
 	}
-	note := fmt.Sprintf("the target may now differ from the source: run `freedoor verify '*.*' --repair --pipeline %s`", p.Name)
+	note := "the target may now differ from the source, so every table is resynced; `freedoor wait` waits for that"
 	if p.To.TakesMessages() {
 		note = fmt.Sprintf("if that passes over changes, `freedoor backfill '*.*' --pipeline %s` sends the rows that exist now", p.Name)
 	}
@@ -97,6 +97,9 @@ func (s *session) move(ctx context.Context, order *leap) (landed landing) {
 	}
 	if err == nil && order.recovery != 0 {
 		err = s.store.EnterGap(ctx, order.recovery)
+	}
+	if err == nil && order.describe != nil && s.publisher == nil {
+		err = s.resyncAll(ctx, "a moved position")
 	}
 	if err == nil {
 		err = s.lamentLeap(ctx, landed.to)

@@ -31,6 +31,9 @@ func (s *session) open(ctx context.Context, order *leap) (*binlog.Follower, erro
 		return nil, err
 	}
 	if saved != nil {
+		if err := s.askWitness(ctx, saved); err != nil {
+			return nil, err
+		}
 		return binlog.Resume(ctx, s.binlog, s.store, s.follows(), *saved)
 	}
 	if err := s.onRoster().CheckRenamed(ctx, s.pipeline.set.configs()); err != nil {
@@ -43,6 +46,12 @@ func (s *session) open(ctx context.Context, order *leap) (*binlog.Follower, erro
 	follower, err := binlog.Begin(ctx, s.binlog, s.store, s.follows(), at, nil)
 	if err == nil {
 		err = s.saveStart(ctx, follower)
+	}
+	if err == nil {
+		err = s.askWitness(ctx, nil)
+	}
+	if err == nil && s.pipeline.To.KeepsPosition() {
+		err = s.store.SetSerial(ctx, s.serial.Load())
 	}
 	if err == nil {
 		s.log.Info("first start: changes are copied from here on, and rows that exist already need a backfill", "position", at)

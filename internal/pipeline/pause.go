@@ -75,6 +75,9 @@ func (s *session) park(ctx context.Context) error {
 	for {
 		var again <-chan time.Time
 		_, _, err := s.claim(ctx)
+		if err == nil {
+			s.beginRest(ctx)
+		}
 		s.disconnect()
 		if errors.Is(err, sink.ErrFenced) || ctx.Err() != nil {
 			return errors.Join(err, ctx.Err())

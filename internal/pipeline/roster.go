@@ -14,13 +14,16 @@ func (s *session) onRoster() roster.Stream {
 	return roster.Stream{Pipeline: s.pipeline.Pipeline, Source: s.source, Server: s.servers.source.Key(), Keeper: s.target}
 }
 
-// openRoster orders the resync of each table that the stream's position has passed without it.
+// openRoster orders the resync of each table that the stream's position has passed without it, or that was restored.
 func (s *session) openRoster(ctx context.Context, tables []*change.Table) (err error) {
 	var mappings []sink.Mapping
 	for _, table := range tables {
 		if to, routed := s.pipeline.Router.Route(table.Name); routed && len(table.Key) > 0 {
 			mappings = append(mappings, sink.NewMapping(table, to, s.source.Name))
 		}
+	}
+	if err := s.endRest(ctx, mappings); err != nil {
+		return err
 	}
 	s.roster, err = roster.Open(ctx, s.onRoster(), mappings, func(m sink.Mapping) error {
 		s.log.Warn("the table has missed changes while it was out of this pipeline, and is resynced", "table", m.Source.Name)

@@ -3,8 +3,6 @@ package pipeline
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"time"
 
 	"github.com/jmoiron/sqlx"
@@ -51,6 +49,8 @@ type session struct {
 	told    map[string]bool
 	servers servers
 	roster  *roster.Roster
+	// witness is nil unless the source may be written to, and the target is a MySQL server.
+	witness *witness
 }
 
 func (s *session) run(ctx context.Context) error {
@@ -82,8 +82,7 @@ func (s *session) run(ctx context.Context) error {
 	from := follower.Checkpoint()
 	group, ctx := fault.NewGroup(ctx)
 	queue := newQueue(ctx)
-	marker := sha256.Sum256([]byte(s.name.String() + "@" + s.pipeline.To.Endpoint.Addr))
-	emit, marks := queue.put, retl.Marks(retl.Watermarks{Source: s.lookUps, Stream: hex.EncodeToString(marker[:12])})
+	emit, marks := queue.put, retl.Marks(retl.Watermarks{Source: s.lookUps, Stream: s.marker()})
 	if s.source.ReadOnly {
 		placed := binlog.NewMarks(s.binlog, from.Position, queue.put)
 		emit, marks = placed.Emit, placed
@@ -121,7 +120,13 @@ func (s *session) run(ctx context.Context) error {
 	group.Go(func() error { return s.watch(ctx) })
 	group.Go(func() error { s.checkRegularly(ctx, checker); return nil })
 	group.Go(func() error { s.keepIndexes(ctx); return nil })
-	if err = group.Wait(); s.publisher != nil {
+	err = group.Wait()
+	if s.pipeline.set.life.Err() != nil {
+		last, cancel := context.WithTimeout(context.WithoutCancel(ctx), partingPatience)
+		s.beginRest(last)
+		cancel()
+	}
+	if s.publisher != nil {
 		return cmp.Or(s.publisher.Failure(), err)
 	}
 	return err

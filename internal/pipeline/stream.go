@@ -51,6 +51,8 @@ type Stream struct {
 	address string
 	// unloggedAt is the position at which a resync was last ordered for changes that the binlog left out.
 	unloggedAt change.Position
+	// restoreNoticed says that a resync is ordered for a restored target, and the witness has yet to hear of that.
+	restoreNoticed bool
 	// singly counts the transactions that are yet to be applied one at a time.
 	singly int
 	// recalled says that the lag from before the stream started has been read.

@@ -32,6 +32,7 @@ func (s *session) watch(ctx context.Context) error {
 		if serial := s.serial.Load(); serial != recorded && s.pipeline.To.KeepsPosition() && s.store.SetSerial(ctx, serial) == nil {
 			recorded = serial
 		}
+		s.witness.update(ctx, s.lookedUpRows(), s.serial.Load())
 	}
 	lagSerial, lagSavedAt := recorded, time.Now()
 	for {
@@ -102,14 +103,7 @@ func (s *session) checkRestored(ctx context.Context, saved *change.Checkpoint) e
 	}
 	recorded, err := s.store.Serial(ctx)
 	if known := max(recorded, s.serial.Load()); err == nil && found.Serial < known {
-		message, maxDeletes := fmt.Sprintf("the target has lost the last %d of its %d commits, as if restored from a backup; changes are replayed from its own position, and every table is repaired",
-			known-found.Serial, known), s.pipeline.DeleteLimit(job.DefaultMaxDeletes)
-		if saved == nil { // it may be another server, whose rows were never ours
-			message, maxDeletes = "the target has no position, though it had one; this is a first start, and every table is repaired, but no row is deleted", 0
-		}
-		s.log.Warn(message)
-		err = errors.Join(s.store.Enqueue(ctx, nil, []retl.Reject{{Reason: retl.TargetRestored, Message: message}}),
-			s.store.Resync(ctx, job.Resync{Cause: "the target was restored"}, maxDeletes))
+		err = s.resyncRestored(ctx, saved, known)
 	}
 	if err == nil && found.Serial != recorded {
 		err = s.store.SetSerial(ctx, found.Serial)
@@ -117,6 +111,23 @@ func (s *session) checkRestored(ctx context.Context, saved *change.Checkpoint) e
 	if err == nil {
 		s.serial.Store(found.Serial)
 	}
+	return err
+}
+
+// resyncRestored is for a target that is known to have had a later checkpoint than saved.
+func (s *session) resyncRestored(ctx context.Context, saved *change.Checkpoint, known int64) error {
+	// Without a position it may be another server, whose rows were never ours.
+	message := "the target has no position, though it had one; this is a first start, and every table is repaired, but no row is deleted"
+	var maxDeletes int64
+	if saved != nil {
+		message = fmt.Sprintf("the target has lost the last %d of its %d commits, as if restored from a backup; "+
+			"changes are replayed from its own position, and every table is repaired", known-saved.Serial, known)
+		maxDeletes = s.pipeline.DeleteLimit(job.DefaultMaxDeletes)
+	}
+	s.log.Warn(message)
+	err := errors.Join(s.store.Enqueue(ctx, nil, []retl.Reject{{Reason: retl.TargetRestored, Message: message}}),
+		s.store.Resync(ctx, job.Resync{Cause: "the target was restored"}, maxDeletes))
+	s.restoreNoticed = err == nil
 	return err
 }
 

@@ -77,7 +77,7 @@ export function askMove(pipeline, { name, position }) {
   ask({
     title: t('Move the position of {0}', `${pipeline}/${name}`),
     fields: (values) => [
-      note(t('Changes that are jumped over never reach the target. Verify and repair afterwards.')),
+      note(t('Changes that are jumped over are not copied. Every table is resynced afterwards, unless the target takes messages.')),
       field(t('Place'), select('by', [['file', t('In a binlog file')], ['gtid', t('After a GTID set')], ['time', t('At a time')]])),
       {
         gtid: field(t('GTID set'), input('gtid', { key: 'gtid', class: 'mono', required: true, placeholder: position.gtid })),
@@ -92,7 +92,7 @@ export function askMove(pipeline, { name, position }) {
       const by = values.raw('by');
       /** @type {{to: Position}} */
       const { to } = await send('PUT', `pipelines/${pipeline}/position`, { source: name, [by]: values.text(by), position: values.number('position'), reason: values.text('reason') });
-      tell(t('Moved to {0}. The target may now differ: verify and repair it.', place(to) || to.gtid));
+      tell(t('Moved to {0}.', place(to) || to.gtid));
     },
   });
 }

@@ -100,7 +100,7 @@ export const phrases = {
   'Jump and repair': '跳转并修复',
   'Move…': '调整位点…',
   'Move the position of {0}': '调整 {0} 的位点',
-  'Changes that are jumped over never reach the target. Verify and repair afterwards.': '被越过的变更不会写入目标库。调整后请校验并修复。',
+  'Changes that are jumped over are not copied. Every table is resynced afterwards, unless the target takes messages.': '被越过的变更不会被复制。调整后会自动重新同步所有表（消息类目标除外）。',
   'Place': '定位方式',
   'In a binlog file': '按 binlog 文件',
   'After a GTID set': '在某个 GTID 集合之后',
@@ -110,7 +110,15 @@ export const phrases = {
   'File': '文件',
   'Offset': '偏移量',
   'Move': '确认调整',
-  'Moved to {0}. The target may now differ: verify and repair it.': '位点已调整到 {0}。目标库可能已不一致，请校验并修复。',
+  'Moved to {0}.': '位点已调整到 {0}。',
+  'Removed shards…': '已移除的分片…',
+  'No removed shard has rows on the target.': '目标库中没有已移除分片的数据。',
+  'Purge a removed shard of {0}': '清除 {0} 中已移除的分片',
+  'No pipeline copies these shards any more. A purge deletes their rows from the target.': '这些分片已不再被任何管道复制。清除操作会从目标库删除它们的行。',
+  'Shard': '分片',
+  '{0}: {1} rows': '{0}：{1} 行',
+  'Delete its rows': '删除其数据',
+  '{0} rows were deleted.': '已删除 {0} 行。',
 
   // Tables
   'Table': '表',
@@ -284,6 +292,6 @@ export const terms = {
   full: '完整权限', read: '只读', none: '无',
   verify: '校验', repair: '修复', request: '发送主键', 'retry-rejects': '重试拒绝记录', 'run-schedule': '运行定时任务',
   'pause-job': '暂停任务', 'resume-job': '继续任务', 'cancel-job': '取消任务', 'pace-job': '调整限速',
-  pause: '暂停管道', resume: '继续管道', skip: '跳过', position: '调整位点', recover: '灾后恢复', reload: '重新加载配置',
+  pause: '暂停管道', resume: '继续管道', skip: '跳过', position: '调整位点', 'purge-shards': '清除分片', recover: '灾后恢复', reload: '重新加载配置',
   'restore-trash': '从回收站还原', 'purge-trash': '清除回收站',
 };

@@ -11,7 +11,7 @@ import { t, term } from '../lib/words.js';
 
 const actions = [
   'backfill', 'verify', 'repair', 'request', 'retry-rejects', 'run-schedule', 'pause-job', 'resume-job', 'cancel-job', 'pace-job',
-  'pause', 'resume', 'skip', 'position', 'recover', 'reload', 'restore-trash', 'purge-trash',
+  'pause', 'resume', 'skip', 'position', 'recover', 'reload', 'restore-trash', 'purge-trash', 'purge-shards',
 ];
 
 const shortText = 38;

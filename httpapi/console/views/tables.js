@@ -3,8 +3,9 @@
 import { askBackfill, askVerify } from '../forms/jobs.js';
 import { askKeys } from '../forms/keys.js';
 import { typedName } from '../forms/scope.js';
+import { askPurgeShard } from '../forms/shards.js';
 import { get } from '../lib/api.js';
-import { app } from '../lib/app.js';
+import { app, attempt } from '../lib/app.js';
 import { h } from '../lib/dom.js';
 import { count, rate } from '../lib/format.js';
 import { Grid } from '../lib/grid.js';
@@ -126,7 +127,8 @@ export function tables(wanted) {
         app.pipelines.length > 1 && h('nav.chips', { 'aria-label': t('Pipeline') }, app.pipelines.map(link)),
         pipeline && pipelineCard(pipeline),
         pipeline && panel(t('Tables'),
-          [h('span.muted', {}, items && count(items.length)), grid.search(), h('small.push', {}, t('Changes and look-ups count from when the holder took the pipeline.'))],
+          [h('span.muted', {}, items && count(items.length)), grid.search(), h('small.push', {}, t('Changes and look-ups count from when the holder took the pipeline.')),
+            order(t('Removed shards…'), () => attempt(() => askPurgeShard(pipeline.name)))],
           grid.draw(columns(pipeline.name, (pipeline.sources?.length ?? 0) > 1), items)),
       ];
     },

@@ -1,0 +1,21 @@
+package integration
+
+import (
+	"testing"
+
+	"github.com/chromedp/chromedp"
+)
+
+func TestConsolePurgesARemovedShard(t *testing.T) {
+	b := newBrowser(t)
+	s, _, _, target := mergedSources(t)
+	s.edit("[a, b]", "[a]").must("reload")
+	s.wait()
+
+	b.do("opening the console", chromedp.Navigate("http://"+s.address+"/#/pipelines/p"))
+	b.press("Removed shards…")
+	b.sees("dialog", "b:shop.t", "5,001 rows")
+	b.submit("Delete its rows")
+	b.sees("[role=status]", "5,001 rows were deleted")
+	target.expect(rowsByShard, "a:shop.t 5001")
+}
