@@ -56,6 +56,7 @@ func TestAServerWithOnlyRSAKeyExchangeIsEncryptedByDefault(t *testing.T) {
 	url := account(t, db, "REQUIRE SSL")
 	db.exec("GRANT ALL ON *.* TO sync")
 	s := withURLs(t, url, url, "--tables", "shop.*", "--into", "copy.*").start()
+	mentions(t, s.must(append([]string{"doctor"}, s.args...)...), "is encrypted with TLSv1")
 	db.exec("INSERT INTO shop.t VALUES (2, 2)")
 	db.ask("shop.t", "I", "1")
 	s.wait()
@@ -89,6 +90,7 @@ func TestAServerWithoutTLSIsFollowedUnlessTLSIsDemanded(t *testing.T) {
 	withURLs(t, source.URL()+"?tls=skip-verify", target.URL(), "--tables", "shop.*").refusesToRun("does not support TLS")
 
 	s := followOver(t, source.URL()+"?tls=preferred", target.URL(), "shop.*")
+	mentions(t, s.must(append([]string{"doctor"}, s.args...)...), "the connection is not encrypted")
 	source.exec("INSERT INTO shop.t VALUES (1, 1)")
 	s.wait()
 	expectEqual(t, source, target, "shop.t")

@@ -91,6 +91,15 @@ schedules: [{name: east, cron: '@yearly', backfill: {schema: shop, where: %q, ti
 		t.Errorf("the copied rows are not exact: %+v", found)
 	}
 
+	for _, where := range []string{
+		"HOUR(FROM_UNIXTIME(UNIX_TIMESTAMP(ts))) = 1",
+		"UNIX_TIMESTAMP(ts) = UNIX_TIMESTAMP(CAST(ts AS DATETIME)) AND HOUR(ts) <> 1",
+	} {
+		target.exec("TRUNCATE shop.t")
+		s.must("backfill", "shop.t", "--where", where)
+		target.expect(ids, source.chosenBy("SYSTEM", where))
+	}
+
 	target.exec("TRUNCATE shop.t")
 	s.finished(decoded[jobStatus](t, s.call("POST", "/v1/schedules/east/run", ""), 202).ID)
 	target.expect(ids, "1, 2, 3, 4, 5, 6, 21")

@@ -43,7 +43,7 @@ func visit(ctx context.Context, n notes, at endpoint.Endpoint) *server {
 	}
 	cut := strings.LastIndexByte(s.account, '@')
 	s.account = sqlvalue.String(s.account[:cut]) + "@" + sqlvalue.String(s.account[cut+1:])
-	s.add(OK, "", "%s is version %s", at, s.variables["version"])
+	s.add(OK, "", "%s is version %s%s", at, s.variables["version"], s.encryption(ctx))
 	if s.variables.Version() < 50700 {
 		s.add(Failure, "upgrade it", "freedoor needs MySQL 5.7 or later, or MariaDB 10")
 	}

@@ -60,7 +60,7 @@ func explainConnect(err error, cfg *mysql.Config) error {
 	case errors.Is(err, mysql.ErrNoTLS):
 		return &fault.Fault{Cause: cause, Cure: "switch TLS on at the server, or take it out of freedoor's settings"}
 	case Number(err) == secureTransportRequired:
-		return &fault.Fault{Cause: cause, Cure: "add tls to this server's settings, or ?tls=true to its URL"}
+		return &fault.Fault{Cause: cause, Cure: "take tls=false out of its URL, or connect to a port on which the server offers TLS"}
 	case overLimit(err):
 		return fmt.Errorf("%w. Cure: allow more connections there, with ALTER USER … WITH MAX_USER_CONNECTIONS, max_user_connections or max_connections", cause)
 	case Refused(err):

@@ -156,7 +156,7 @@ func (z Zone) offsetSQL(unixTime string) string {
 }
 
 // localOffsetSQL is the offset at a local time, given in seconds since 1970. Of a
-// time that comes twice it takes the first, as the servers do.
+// time that comes twice it takes the first, where a server may take either.
 func (z Zone) localOffsetSQL(seconds string) string {
 	return z.chooseOffset(seconds, func(change offsetChange, before int64) int64 {
 		return change.at + max(before, change.offset)
