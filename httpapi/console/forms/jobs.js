@@ -57,6 +57,7 @@ const selectionFields = (values, scope) => [
   field(t('Tables'), input('tables', { class: 'mono', required: true, autofocus: true, value: scope.table, placeholder: 'shop.*, crm.orders_[0-15]' }),
     t('Patterns of source tables, with commas between them. *.* is every table.')),
   field(t('Only rows where'), input('where', { class: 'mono', placeholder: "created_at >= '2026-01-01'" })),
+  field(t('Time zone of that condition'), input('time_zone', { placeholder: t('that of the source, or one such as +08:00') })),
 ];
 
 /**
@@ -68,6 +69,7 @@ const requestOf = (values) => ({
   source: values.text('source'),
   tables: (values.raw('tables').match(/(?:`[^`]*`|[^,])+/g) ?? []).map((pattern) => pattern.trim()).filter(Boolean),
   where: values.text('where'),
+  time_zone: values.text('time_zone'),
   ...Object.fromEntries(Object.entries(paceOf(values)).filter(([, value]) => value)),
 });
 
@@ -75,6 +77,7 @@ const requestOf = (values) => ({
 const planned = (plan) => h('div.fields', {},
   h('strong', {}, t('Tables: {0}. Rows: about {1}. Nothing has been written.', count(plan.tables.length), count(plan.rows_total))),
   plan.tables.filter((table) => table.note).slice(0, 5).map((table) => h('small', {}, code(table.table), ' ', prose(table.note ?? ''))),
+  (plan.warnings ?? []).map((warning) => h('p.alarm.warn', {}, prose(warning))),
   h('pre', { tabindex: 0 }, plan.sql));
 
 /** @param {Scope} scope */

@@ -160,6 +160,8 @@ export const phrases = {
   '{0} of {1} done': '已完成 {0} / {1}',
   'All sources': '全部源库',
   'Patterns of source tables, with commas between them. *.* is every table.': '源表的匹配模式，用英文逗号分隔。*.* 表示所有表。',
+  'Time zone of that condition': '筛选条件的时区',
+  'that of the source, or one such as +08:00': '默认与源库相同，也可填写 +08:00 等',
   'Only rows where': '行筛选条件（WHERE）',
   'Method': '方式',
   'buffer: keys go through retl_buffer on the source': 'buffer：主键经由源库的 retl_buffer 表',

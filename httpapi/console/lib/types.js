@@ -48,7 +48,7 @@
  * @property {Incomplete} [incomplete]
  *
  * @typedef {{max_rows_per_second?: number, hours?: string, max_threads_running?: number, max_lag_seconds?: number}} Pace
- * @typedef {{pipeline?: string, source?: string, schema?: string, tables?: string[], where?: string}} Selection
+ * @typedef {{pipeline?: string, source?: string, schema?: string, tables?: string[], where?: string, time_zone?: string}} Selection
  * @typedef {Selection & Pace & {method?: string, repair?: boolean, max_deletes?: number, resync?: {cause: string}}} JobRequest
  * @typedef {{differences?: {missing: number, extra: number, changed: number}, repaired?: number}} Findings
  * @typedef {Findings & {state: string, rows_done: number, rows_total: number}} Progress
@@ -59,6 +59,8 @@
  * @property {string} kind
  * @property {string} pipeline
  * @property {JobRequest} request
+ * @property {{source: string, time_zone: string, now: string}[]} [clocks]
+ * @property {string[]} [warnings]
  * @property {JobTable[] | null} tables
  * @property {number} rows_per_second
  * @property {number} [seconds_left]
@@ -70,7 +72,7 @@
  * @typedef {Progress & JobFacts} Job
  *
  * @typedef {{name: string, answered: boolean, holds: string[] | null, outdated: string[] | null}} Process
- * @typedef {{pipeline: string, rows_total: number, tables: JobTable[], sql: string}} Plan
+ * @typedef {{pipeline: string, rows_total: number, tables: JobTable[], sql: string, warnings?: string[]}} Plan
  * @typedef {{name: string, source: string | null, target: string | null}} ColumnValues
  * @typedef {{id: number, source: string, table: string, kind: string, key: Record<string, string>, columns: ColumnValues[] | null, repaired: boolean}} Difference
  * @typedef {{id: number, time: string, pipeline: string, source: string, job?: number, table: string, type: string, key: string, reason: string, message: string}} Reject

@@ -24,6 +24,7 @@ function summary(job) {
   const { request, started_at: started, finished_at: finished } = job;
   return panel(t('Job #{0}', job.id), [h('span', {}, kindOf(job)), badge(job.state), verdict(job), h('span.bar.push', {}, controls(job))],
     job.error && h('p.alarm', { class: job.state === 'failed' ? 'bad' : 'warn', role: 'alert' }, prose(job.error)),
+    (job.warnings ?? []).map((warning) => h('p.alarm.warn', {}, prose(warning))),
     job.waiting && h('p.alarm', {}, t('Waiting:'), ' ', prose(job.waiting)),
     facts([
       [t('Rows'), progressBar(job)],
@@ -31,6 +32,7 @@ function summary(job) {
       [t('Source'), request.source],
       [t('Tables'), code(selected(request))],
       [t('Only rows where'), request.where && code(request.where)],
+      [t('Time zone of that condition'), [...new Set(job.clocks?.map((clock) => clock.time_zone))].join(', ')],
       [t('Ordered by freedoor, after'), request.resync && prose(request.resync.cause)],
       [t('Created'), stamp(job.created_at)],
       [t('Time taken'), started && duration(Math.max(0, (finished ? Date.parse(finished) : now()) - Date.parse(started)) / 1000)],
