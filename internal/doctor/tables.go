@@ -173,6 +173,10 @@ func (t tables) checkTargets(ctx context.Context, mappings []sink.Mapping) {
 		if t.pipeline.DDL == config.ApplyDDL {
 			t.target.need(ctx, Warning, "so a schema change will stop the pipeline", m.Into, "ALTER", "DROP")
 		}
+		if len(seen) == 1 && t.pipeline.DDL == config.ApplyDDL && t.pipeline.TrashRetention > 0 {
+			trash := change.TableName{Schema: change.RetlSchema, Name: "retl_trash"}
+			t.target.need(ctx, Warning, "so a TRUNCATE or DROP will stop the pipeline, unless trash_retention is 0", trash, "CREATE")
+		}
 		if target == nil {
 			t.checkCreation(ctx, m)
 		} else if engines[target.Name] != "InnoDB" {
