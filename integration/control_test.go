@@ -125,7 +125,7 @@ func TestControlPositionMovesAStreamInAnyState(t *testing.T) {
 	target.expect("SELECT * FROM shop.t", "2 2")
 	mentions(t, s.must("rejects", "--reason", "skipped"), "moved from", past, "a bad row")
 
-	target.exec("DELETE FROM shop.t")
+	target.exec("UPDATE shop.t SET v = 0")
 	file, offset, _ := strings.Cut(past, ":")
 	s.must("position", "--file", file, "--position", offset)
 	s.wait()

@@ -142,6 +142,9 @@ func (s *session) recall(ctx context.Context) error {
 		return err
 	}
 	s.progress.lagging(lag)
+	if lag == 0 { // the stream has no record yet
+		s.saveLag(ctx)
+	}
 	err = s.tables.start(ctx, s.source.Endpoint)
 	s.recalled = err == nil
 	return err

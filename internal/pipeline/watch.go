@@ -41,7 +41,9 @@ func (s *session) watch(ctx context.Context) error {
 		case <-ctx.Done():
 			last, cancel := context.WithTimeout(context.WithoutCancel(ctx), partingPatience)
 			record(last)
-			s.saveLag(last)
+			if errors.Is(s.progress.halted(), ErrPaused) {
+				s.saveLag(last)
+			}
 			s.targetTables.noteRows(last)
 			cancel()
 			return nil
