@@ -2,6 +2,7 @@ package trash
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -32,7 +33,7 @@ func (k *keeper) move(ctx context.Context) error {
 	_, err := showCreate(ctx, k.conn, k.record.store())
 	if missing(err) {
 		err = k.rename(ctx)
-		if mysqlconn.Refused(err) {
+		if mysqlconn.Refused(err) || errors.Is(err, errUnlike) {
 			k.Log.Info("the table is copied into the trash, since it cannot be renamed", "table", k.removal.Table, "cause", err)
 			return k.giveUpMove(ctx)
 		}
@@ -52,11 +53,30 @@ func (k *keeper) twin() change.TableName {
 	return change.TableName{Schema: k.removal.Table.Schema, Name: fmt.Sprintf("_freedoor_trash_%d_new", k.record.ID)}
 }
 
+var errUnlike = errors.New("CREATE TABLE … LIKE gives another definition")
+
+// createTwin checks its work, since a session's settings or a DBA's change since an earlier try can make a difference.
+func (k *keeper) createTwin(ctx context.Context) error {
+	table, twin := k.removal.Table, k.twin()
+	if _, err := k.conn.ExecContext(ctx, "CREATE TABLE IF NOT EXISTS "+twin.Quoted()+" LIKE "+table.Quoted()); err != nil {
+		return err
+	}
+	want, err := showCreate(ctx, k.conn, table)
+	if err != nil {
+		return err
+	}
+	made, err := showCreate(ctx, k.conn, twin)
+	if err == nil && layoutOf(made) != layoutOf(want) {
+		return errUnlike
+	}
+	return err
+}
+
 func (k *keeper) rename(ctx context.Context) error {
 	table := k.removal.Table.Quoted()
 	statement := "RENAME TABLE " + table + " TO " + k.record.store().Quoted()
 	if !k.removal.Drops {
-		if _, err := k.conn.ExecContext(ctx, "CREATE TABLE IF NOT EXISTS "+k.twin().Quoted()+" LIKE "+table); err != nil {
+		if err := k.createTwin(ctx); err != nil {
 			return err
 		}
 		statement += ", " + k.twin().Quoted() + " TO " + table

@@ -65,9 +65,6 @@ func (w *workshop) keep(ctx context.Context, j *journal) error {
 	if err := w.store(ctx, j, nil); err != nil {
 		return err
 	}
-	if _, err := w.conn.ExecContext(ctx, utcSQL+timestampsSQL(false)); err != nil {
-		return err
-	}
 	// The other side of a two-way pair would not know a rename for our own.
 	keepErr := w.Trash.Keep(ctx, w.conn, *removal, !w.Channel.On())
 	if _, err := w.conn.ExecContext(ctx, utcSQL); err != nil {
