@@ -38,7 +38,8 @@ func (t tables) checkTriggers(ctx context.Context, mappings []sink.Mapping, exis
 		if existing[m.Into] != nil && !t.resumes {
 			level = Failure
 		}
-		t.target.add(level, t.target.grant("TRIGGER", m.Into.Schema)+"\n-- or, if they may fire on copied rows, set allow: [triggers] (--allow triggers)",
+		const orAllow = "\n-- or, if they may fire on copied rows, set allow: [triggers] (--allow triggers)"
+		t.target.add(level, t.target.grant("TRIGGER", m.Into.Schema)+orAllow,
 			"the user lacks TRIGGER in %s, without which it cannot see whether its tables have triggers", m.Into.Schema)
 	}
 }

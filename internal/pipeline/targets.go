@@ -52,7 +52,12 @@ func (t *targetTables) prepare(ctx context.Context, mappings []sink.Mapping) err
 			return err
 		}
 	}
-	missing := slices.DeleteFunc(slices.Collect(maps.Keys(intos)), func(into change.TableName) bool { return contents[into] != mysql.Missing })
+	var missing []change.TableName
+	for into := range intos {
+		if contents[into] == mysql.Missing {
+			missing = append(missing, into)
+		}
+	}
 	if err := t.forget(ctx, missing); err != nil {
 		return err
 	}
@@ -74,7 +79,8 @@ func (t *targetTables) load(ctx context.Context, current map[change.TableName]bo
 		return err
 	}
 	t.hadRows, t.counted = hadRows, t.session.Tallies()
-	return t.forget(ctx, slices.DeleteFunc(slices.Collect(maps.Keys(hadRows)), func(into change.TableName) bool { return current[into] }))
+	recorded := slices.Collect(maps.Keys(hadRows))
+	return t.forget(ctx, slices.DeleteFunc(recorded, func(into change.TableName) bool { return current[into] }))
 }
 
 // refill orders the resync of a table whose target is lost. A schema change may rightly empty one, and so may a filter.

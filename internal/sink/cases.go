@@ -29,7 +29,8 @@ func CheckCases(tables []Mapping) error {
 			if taken && other.into != to.Into {
 				return m.refuse("give one of them another into, by a rule that tells case, as in regex: 'shop\\.(?-i:Item)'; "+
 					"or use a target with lower_case_table_names=0",
-					"it goes into %s and %s into %s, which are one table on a target that ignores the case of names", to.Into, other.source, other.into)
+					"it goes into %s and %s into %s, which are one table on a target that ignores the case of names",
+					to.Into, other.source, other.into)
 			}
 			seen[foldedInto(to)] = target{to.Into, m.Source.Name}
 		}

@@ -135,7 +135,8 @@ func (t *tx) blockers(ctx context.Context, p *plan, c change.Change) (found []bl
 	}
 	others := " AND NOT " + p.reader.In(keysOf([]change.Change{c})...)
 	for _, index := range indexes {
-		query := "SELECT " + p.reader.KeyList() + " FROM " + p.target.Name.Quoted() + p.matching(index.sharedWith(p, c.After)+others)
+		where := p.matching(index.sharedWith(p, c.After) + others)
+		query := "SELECT " + p.reader.KeyList() + " FROM " + p.target.Name.Quoted() + where
 		err := sqlvalue.Scan(ctx, t.conn, query, func(row change.Row) bool {
 			if key := lookup.KeyOf(row); sqlvalue.Fits(string(key)) {
 				found = append(found, blocker{key: key, index: index})
@@ -159,7 +160,8 @@ func loadUniqueIndexes(ctx context.Context, conn *sqlx.Conn, table change.TableN
 		Column string `db:"c"`
 		Prefix int    `db:"p"`
 	}
-	const query = "SELECT index_name AS i, COALESCE(column_name, '') AS c, COALESCE(sub_part, 0) AS p FROM information_schema.statistics" +
+	const query = "SELECT index_name AS i, COALESCE(column_name, '') AS c, COALESCE(sub_part, 0) AS p" +
+		" FROM information_schema.statistics" +
 		" WHERE table_schema = ? AND table_name = ? AND non_unique = 0 AND index_name <> 'PRIMARY' ORDER BY index_name"
 	err = conn.SelectContext(ctx, &parts, query, table.Schema, table.Name)
 	for n, part := range parts {

@@ -64,7 +64,8 @@ func (p *plan) rounded(column int, source, read change.Value) bool {
 		return strings.TrimRight(source.Text, padding) == strings.TrimRight(stored, padding)
 	case change.JSON:
 		var a, b any // as encoding/json gives a document, with its numbers as doubles
-		return json.Unmarshal([]byte(source.Text), &a) == nil && json.Unmarshal([]byte(stored), &b) == nil && reflect.DeepEqual(a, b)
+		valid := json.Unmarshal([]byte(source.Text), &a) == nil && json.Unmarshal([]byte(stored), &b) == nil
+		return valid && reflect.DeepEqual(a, b)
 	default:
 		return false
 	}

@@ -31,7 +31,8 @@ func LooseKeyColumn(m sink.Mapping, target *change.Table) (from change.Column, l
 
 // collatesLoosely reports whether two values that differ in one column may be equal in the other.
 func collatesLoosely(from, to change.Column) bool {
-	if to.Kind() != change.Text || !slices.Contains([]change.Kind{change.Text, change.Binary, change.Enum, change.Set}, from.Kind()) {
+	textual := []change.Kind{change.Text, change.Binary, change.Enum, change.Set}
+	if to.Kind() != change.Text || !slices.Contains(textual, from.Kind()) {
 		return false
 	}
 	pads := func(c change.Column) bool {
@@ -118,7 +119,8 @@ func (t *tx) respellOne(ctx context.Context, p *plan, c change.Change, others ma
 	default:
 		from, _ := LooseKeyColumn(p.Mapping, p.target)
 		return absent, misfit{
-			fmt.Sprintf("it takes this key and %s for the same, so one row would overwrite the other", sqlvalue.DisplayKey(p.Source, other.stored)),
+			fmt.Sprintf("it takes this key and %s for the same, so one row would overwrite the other",
+				sqlvalue.DisplayKey(p.Source, other.stored)),
 			cureLooseKey(p.Mapping, from),
 		}
 	}

@@ -33,7 +33,8 @@ func (w witness) sameKey(ctx context.Context, table *change.Table, a, b change.K
 		case c.Kind() != change.Text:
 			return false, nil
 		default:
-			terms = append(terms, fmt.Sprintf("_%s X'%x' COLLATE %s = _%[1]s X'%[4]x'", c.Charset, partsA[i], portable(c.Collation), partsB[i]))
+			const equal = "_%s X'%x' COLLATE %s = _%[1]s X'%[4]x'"
+			terms = append(terms, fmt.Sprintf(equal, c.Charset, partsA[i], portable(c.Collation), partsB[i]))
 		}
 	}
 	if err := w.source.GetContext(ctx, &same, "SELECT "+strings.Join(terms, " AND ")); err != nil {

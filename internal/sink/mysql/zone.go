@@ -30,8 +30,9 @@ type zone struct {
 // readsTimestamp reports whether some generated column refers to a TIMESTAMP.
 func (w writable) readsTimestamp() bool {
 	for _, g := range w.generated {
+		expression := strings.ToLower(g.expression)
 		for _, c := range w.table.Columns {
-			if c.Kind() == change.Timestamp && strings.Contains(strings.ToLower(g.expression), strings.ToLower(change.QuoteName(c.Name))) {
+			if c.Kind() == change.Timestamp && strings.Contains(expression, strings.ToLower(change.QuoteName(c.Name))) {
 				return true
 			}
 		}
@@ -52,7 +53,8 @@ func (w writable) zoned() bool {
 // defaultOffset returns the present offset of a server's default zone.
 func defaultOffset(ctx context.Context, db sqlx.QueryerContext) (time.Duration, error) {
 	var minutes int
-	const query = "SELECT COALESCE(TIMESTAMPDIFF(MINUTE, UTC_TIMESTAMP(), CONVERT_TZ(UTC_TIMESTAMP(), '+00:00', @@global.time_zone)), 0)"
+	const query = "SELECT COALESCE(TIMESTAMPDIFF(MINUTE, UTC_TIMESTAMP()," +
+		" CONVERT_TZ(UTC_TIMESTAMP(), '+00:00', @@global.time_zone)), 0)"
 	err := sqlx.GetContext(ctx, db, &minutes, query)
 	return time.Duration(minutes) * time.Minute, err
 }
