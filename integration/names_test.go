@@ -153,8 +153,8 @@ func TestARenameGoesOnAfterACrashBetweenItsServers(t *testing.T) {
 }
 
 // mergedSources merges shop.t of the sources a and b, whose rows have a time that an update would change.
-func mergedSources(t *testing.T) (s *service, a, b, target *server) {
-	a, target = pair(t)
+func mergedSources(t *testing.T) (s *service, b, target *server) {
+	a, target := pair(t)
 	b = sharedServer(t, "second")
 	for _, source := range []*server{a, b} {
 		source.exec("CREATE DATABASE shop; CREATE TABLE shop.t (id INT PRIMARY KEY, at DATETIME ON UPDATE CURRENT_TIMESTAMP);"+
@@ -162,13 +162,13 @@ func mergedSources(t *testing.T) (s *service, a, b, target *server) {
 	}
 	s = configured(t, "pipelines: [{name: p, from: [a, b], to: t, tables: [{match: shop.t, shard_column: shard}]}]", target, a, b).start()
 	s.must("backfill", "shop.t")
-	return s, a, b, target
+	return s, b, target
 }
 
 const rowsByShard = "SELECT shard, COUNT(*) FROM shop.t GROUP BY shard ORDER BY shard"
 
 func TestARenamedSourceKeepsItsShard(t *testing.T) {
-	s, _, b, target := mergedSources(t)
+	s, b, target := mergedSources(t)
 	job := s.backfill(`{"source": "b", "tables": ["shop.t"], "max_rows_per_second": 10}`).ID
 	s.until(job, "runs", func(j jobStatus) bool { return j.State == "running" })
 	s.must("pause")
@@ -190,7 +190,7 @@ func TestARenamedSourceKeepsItsShard(t *testing.T) {
 }
 
 func TestARemovedShardCanBePurged(t *testing.T) {
-	s, _, _, target := mergedSources(t)
+	s, _, target := mergedSources(t)
 	mentions(t, s.must("shards"), "no removed shard")
 	s.refused([]string{"shards", "purge", "b"}, "no removed shard")
 	s.edit("[a, b]", "[a]").must("reload")

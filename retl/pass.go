@@ -119,28 +119,33 @@ func (d *Door) pass(ctx context.Context, slot int, tasks []*task) error {
 	return group.Wait()
 }
 
-// readSome reads for the first attempts in one snapshot, and returns for how many. It
-// ends the snapshot after an error, and once it has enough rows or has lasted long.
+// readSome reads for the first attempts in one snapshot, and returns for how many.
 func (d *Door) readSome(ctx context.Context, slot int, low string, attempts []*attempt) (read int, err error) {
 	err = lookup.Snapshot(ctx, d.Source, func(source sqlx.QueryerContext) error {
 		if err := d.Marks.See(ctx, source, slot, low); err != nil {
 			return err
 		}
-		began, size := time.Now(), 0
-		for _, a := range attempts {
-			a.found, a.err = a.task.read(ctx, source, a.mapping)
-			read++
-			if a.err != nil || read == len(attempts) {
-				break
-			}
-			size += a.found.set.size()
-			if size >= readBytes || time.Since(began) >= snapshotTime {
-				break
-			}
-		}
+		read = readInTurn(ctx, source, attempts)
 		return nil
 	})
 	return read, err
+}
+
+// readInTurn stops after an error, and once it has enough rows or has lasted long.
+func readInTurn(ctx context.Context, source sqlx.QueryerContext, attempts []*attempt) (read int) {
+	began, size := time.Now(), 0
+	for _, a := range attempts {
+		a.found, a.err = a.task.read(ctx, source, a.mapping)
+		read++
+		if a.err != nil || read == len(attempts) {
+			break
+		}
+		size += a.found.set.size()
+		if size >= readBytes || time.Since(began) >= snapshotTime {
+			break
+		}
+	}
+	return read
 }
 
 // conclude waits until an attempt's rows have entered the stream, and has its task use them.

@@ -32,11 +32,12 @@ func TestParseTLSParameter(t *testing.T) {
 		for value, want := range map[string]string{"true": "verify db", "TRUE": "verify db", "skip-verify": "skip", "false": "off", "preferred": "if offered"} {
 			e, err := Parse(prefix + "tls=" + value)
 			got := "if offered"
-			if e.Plaintext {
+			switch {
+			case e.Plaintext:
 				got = "off"
-			} else if e.TLS != nil && e.TLS.InsecureSkipVerify {
+			case e.TLS != nil && e.TLS.InsecureSkipVerify:
 				got = "skip"
-			} else if e.TLS != nil {
+			case e.TLS != nil:
 				got = "verify " + e.TLS.ServerName
 			}
 			if err != nil || got != want {

@@ -149,7 +149,7 @@ func divide(a, b value) (value, error) {
 	return bounded(new(big.Rat).Quo(x, y))
 }
 
-func remainder(a, b value) (value, error) {
+func remainder(a, b value) (value, error) { //nolint:unparam // the type of binaryForms
 	x, y, both := exactPair(a, b)
 	if !both || !x.IsInt() || !y.IsInt() || y.Sign() == 0 {
 		return runtime.Modulo(a, b), nil

@@ -49,7 +49,8 @@ var unaryForms = map[string]func(value) (value, error){
 	"fromJSON": fromJSON,
 	"negate":   negate,
 	"lossless": lossless,
-	"literal":  func(v value) (value, error) { return v, nil }, // which hides its type from expr's checker
+	// This hides a value's type from expr's checker.
+	"literal": func(v value) (value, error) { return v, nil }, //nolint:unparam // the type of this map
 }
 
 // exactly returns the options under which an expression is rewritten.
@@ -141,7 +142,7 @@ func extreme(losesTo func(a, b value) bool) func(a, b value) (value, error) {
 	}
 }
 
-func contains(needle, haystack value) (value, error) {
+func contains(needle, haystack value) (value, error) { //nolint:unparam // the type of binaryForms
 	items, isList := haystack.([]value)
 	if !isList {
 		needle, err := lossless(needle)
