@@ -35,6 +35,12 @@ func TestATargetRestoredWithoutItsRetlSchemaIsResynced(t *testing.T) {
 	s.start().wait()
 	s.expectReject("target_restored", "no position")
 	expectEqual(t, source, target, "shop.t")
+
+	// A target that is wiped is a fresh start.
+	s.stop()
+	target.wipe()
+	s.start().wait()
+	s.expectRejects()
 }
 
 func TestATargetRestoredTogetherWithTheStateIsResynced(t *testing.T) {
@@ -113,4 +119,19 @@ func TestCascadesOfATwoWayPairEndEqual(t *testing.T) {
 	p.meanwhile(writes(1, 2), writes(2, 1))
 	p.settles()
 	expectEqual(t, p.home, p.away, "shop.parent", "shop.child", "shop.grand", "shop.post", "shop.tag")
+}
+
+func TestATableThatATwoWayPairCreatesAnewEndsEqual(t *testing.T) {
+	p := newTwoWay(t, "CREATE TABLE shop.t (id INT PRIMARY KEY)", "")
+	p.settles()
+	p.must("pause", "--pipeline", "back")
+	p.away.exec("INSERT INTO shop.t VALUES (1)")
+	p.home.exec("DROP TABLE shop.t; CREATE TABLE shop.t (id INT PRIMARY KEY); INSERT INTO shop.t VALUES (2)")
+	eventually(t, "the other side has the new table", func() bool {
+		var id int
+		return p.away.DB().QueryRow("SELECT id FROM shop.t WHERE id = 2").Scan(&id) == nil
+	})
+	p.must("resume", "--pipeline", "back")
+	p.settles()
+	p.expectBoth("SELECT id FROM shop.t ORDER BY id", "1, 2")
 }

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/freedoor/freedoor/internal/testserver"
 )
@@ -171,4 +172,43 @@ func TestARestoredSourceIsNoticedBeforeItsFirstChange(t *testing.T) {
 	restore()
 	source.insertSingly(101, 120)
 	s.launch().await("/healthz").stopsWith(otherTransactions)
+}
+
+func TestAResetUnderARunningStreamStopsIt(t *testing.T) {
+	withAndWithoutGTIDs(t, func(t *testing.T, source, target *server) {
+		s := follow(t, source, target, "shop.*")
+		source.insertSingly(1, 5)
+		s.wait()
+		s.freeze()            // so that it sees the new binlog only once that has passed its position
+		if source.MariaDB() { // which lets no binlog be reset while it is read
+			for _, id := range source.rows("SELECT id FROM information_schema.processlist WHERE command = 'Binlog Dump'") {
+				source.exec("KILL " + id)
+			}
+		}
+		source.resetBinlog()
+		source.insertSingly(101, 200)
+		s.thaw()
+		s.stopsWith("freedoor recover")
+		target.expect("SELECT MAX(id) FROM shop.t", "5")
+	})
+}
+
+// This is how a replica of the restored source looks.
+func TestAnotherServerWithOtherTransactionsUnderTheSameGTIDsStopsTheStream(t *testing.T) {
+	r, target := replicate(t, readerGrants, false), sharedServer(t, "target")
+	r.primary.exec(plainTable)
+	r.catchUp()
+	r.promote()
+	s := withSource(t, "read_only: true, url: "+syncURL(r.primary.Addr()), target).start()
+	r.primary.insertSingly(1, 1)
+	s.wait()
+	s.stop()
+
+	sameGTID := "SET server_id = " + r.primary.text("SELECT @@server_id")
+	if !r.primary.MariaDB() {
+		executed := r.primary.text("SELECT @@global.gtid_executed")
+		sameGTID = "SET gtid_next = '" + r.replica.text("SELECT GTID_SUBTRACT('%s', @@global.gtid_executed)", executed) + "'"
+	}
+	r.replica.exec("%s; SET timestamp = %d; INSERT INTO shop.t VALUES (2, 0)", sameGTID, time.Now().Add(time.Minute).Unix())
+	s.edit(r.primary.Addr(), r.replica.Addr()).launch().await("/healthz").stopsWith(otherTransactions)
 }

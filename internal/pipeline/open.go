@@ -31,7 +31,7 @@ func (s *session) open(ctx context.Context, order *leap) (*binlog.Follower, erro
 		return nil, err
 	}
 	if saved != nil {
-		if err := s.askWitness(ctx, saved); err != nil {
+		if err := s.askWitness(ctx, saved, nil); err != nil {
 			return nil, err
 		}
 		return binlog.Resume(ctx, s.binlog, s.store, s.follows(), *saved)
@@ -48,7 +48,7 @@ func (s *session) open(ctx context.Context, order *leap) (*binlog.Follower, erro
 		err = s.saveStart(ctx, follower)
 	}
 	if err == nil {
-		err = s.askWitness(ctx, nil)
+		err = s.askWitness(ctx, nil, follower.Tables())
 	}
 	if err == nil && s.pipeline.To.KeepsPosition() {
 		err = s.store.SetSerial(ctx, s.serial.Load())

@@ -59,6 +59,9 @@ func (a *applier) doubtEmptied(ctx context.Context, edits []binlog.Edit) error {
 	}
 	for _, e := range edits {
 		if !e.Emptied {
+			if err := a.doubtCreated(ctx, e); err != nil {
+				return err
+			}
 			continue
 		}
 		if m, routed := a.door.Table(e.New.Name); routed {
@@ -68,6 +71,19 @@ func (a *applier) doubtEmptied(ctx context.Context, edits []binlog.Edit) error {
 		}
 	}
 	return nil
+}
+
+// doubtCreated does so for a new table, which may have got rows that were on their way to an earlier
+// one of its name. The other side may also have had such a table all along, so nothing is deleted.
+func (a *applier) doubtCreated(ctx context.Context, e binlog.Edit) error {
+	if e.Old != nil || e.New == nil || len(e.New.Key) == 0 {
+		return nil
+	}
+	m, err := a.route(e.New)
+	if m == nil || err != nil {
+		return err
+	}
+	return a.resync(ctx, job.Resync{Cause: "a new table in a two-way pair"}, sink.Doubt{Mapping: *m})
 }
 
 // TwoWay reports whether the stream's target is also written by others, and copied back.

@@ -5,8 +5,10 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"slices"
 
 	"github.com/freedoor/freedoor/internal/change"
+	"github.com/freedoor/freedoor/internal/sink/mysql"
 	"github.com/freedoor/freedoor/retl"
 )
 
@@ -41,8 +43,9 @@ func (s *Stream) lookedUpRows() (rows int64) {
 	return rows
 }
 
-// askWitness orders a resync if the source knows of more than the target has. saved is nil before a first start.
-func (s *session) askWitness(ctx context.Context, saved *change.Checkpoint) error {
+// askWitness orders a resync if the source knows of more than the target has.
+// At a first start saved is nil, and tables are those that the stream follows.
+func (s *session) askWitness(ctx context.Context, saved *change.Checkpoint, tables []*change.Table) error {
 	if s.source.ReadOnly || s.targetServer == nil {
 		return nil
 	}
@@ -61,8 +64,13 @@ func (s *session) askWitness(ctx context.Context, saved *change.Checkpoint) erro
 		_, _ = fmt.Sscanf(token, "serial %d of %s", &w.written, &target) // one that is damaged tells nothing
 	}
 	serial := s.serial.Load()
-	// A first start with a place of its own follows a dump that the user has loaded.
-	lost := saved == nil && w.written > 0 && s.source.Start.IsZero() || saved != nil && target == w.target && w.written > serial
+	lost := saved != nil && target == w.target && w.written > serial
+	// A first start with a place of its own follows a dump that the user has loaded, and one onto no rows is afresh.
+	if saved == nil && w.written > 0 && s.source.Start.IsZero() {
+		if lost, err = s.targetHasRows(ctx, tables); err != nil {
+			return err
+		}
+	}
 	if lost && !s.restoreNoticed {
 		if err := s.resyncRestored(ctx, saved, w.written); err != nil {
 			return err
@@ -73,6 +81,19 @@ func (s *session) askWitness(ctx context.Context, saved *change.Checkpoint) erro
 		return w.write(ctx, serial)
 	}
 	return nil
+}
+
+func (s *session) targetHasRows(ctx context.Context, tables []*change.Table) (bool, error) {
+	var intos []change.TableName
+	for _, table := range tables {
+		if to, routed := s.pipeline.Router.Route(table.Name); routed {
+			intos = append(intos, to.Intos()...)
+		}
+	}
+	contents, err := mysql.Survey(ctx, s.target, s.targetServer, intos)
+	return slices.ContainsFunc(intos, func(into change.TableName) bool {
+		return contents[into] == mysql.HasRows || contents[into] == mysql.Unread
+	}), err
 }
 
 // update is called now and then. A write that fails is tried again at the next call.
