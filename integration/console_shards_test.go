@@ -8,7 +8,7 @@ import (
 
 func TestConsolePurgesARemovedShard(t *testing.T) {
 	b := newBrowser(t)
-	s, _, _, target := mergedSources(t)
+	s, _, target := mergedSources(t)
 	s.edit("[a, b]", "[a]").must("reload")
 	s.wait()
 
