@@ -5,7 +5,7 @@ import "testing"
 func TestDDLHasTheEffectOfItsOwnSession(t *testing.T) {
 	source, target := pair(t) // in different time zones
 	source.exec("CREATE DATABASE shop")
-	s := followLeast(t, source, target, "shop.*")
+	s := follow(t, source, target, "shop.*") // MySQL 5.7 takes explicit_defaults_for_timestamp only from a user with SUPER
 	source.exec(`USE shop; SET sql_mode = 'ALLOW_INVALID_DATES';
 		CREATE TABLE zeros (id INT PRIMARY KEY, d DATE); INSERT INTO zeros VALUES (1, '1980-00-00'), (2, '1980-01-01');
 		CREATE TABLE invalid (id INT PRIMARY KEY, d DATETIME); INSERT INTO invalid VALUES (1, '1980-02-31');

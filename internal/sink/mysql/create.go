@@ -106,7 +106,10 @@ func (s *Sink) create(ctx context.Context, m sink.Mapping, statement string) (er
 	// Tables that refer to each other can deadlock while both are being created.
 	for try := 0; try == 0 || try < 5 && mysqlconn.Contended(err); try++ {
 		// The statement spells out every default, so the target must add none of its own.
-		err = s.execClaimed(ctx, strictSQL+timestampsSQL(false)+";"+s.signed(statement))
+		err = s.execClaimed(ctx, timestampsSQL(false)+";"+s.signed(statement))
+		if mayNotChoose(err) {
+			err = s.execClaimed(ctx, s.signed(statement))
+		}
 	}
 	if !mysqlconn.Refused(err) {
 		return err

@@ -15,10 +15,16 @@ import (
 
 // This file gives DDL on the target the settings that it had in its session on the source.
 
-// timestampsSQL continues a SET. Under implicit defaults a server gives a table's first TIMESTAMP
-// an ON UPDATE of its own accord. MariaDB before 10.10 lets no session choose.
+// timestampsSQL chooses whether the server gives a table's first TIMESTAMP a default and an ON UPDATE of its own accord.
 func timestampsSQL(implicit bool) string {
-	return fmt.Sprintf(" /*!50700 , explicit_defaults_for_timestamp = %t */ /*M!101000 , explicit_defaults_for_timestamp = %[1]t */", !implicit)
+	return fmt.Sprintf("SET explicit_defaults_for_timestamp = %t", !implicit)
+}
+
+// mayNotChoose reports whether a server has refused timestampsSQL: older ones ask for SUPER, or let no
+// session choose. DDL then runs without it. No row depends on that, since each is written whole.
+func mayNotChoose(err error) bool {
+	number := mysqlconn.Number(err)
+	return number == gomysql.ER_SPECIFIC_ACCESS_DENIED_ERROR || number == gomysql.ER_INCORRECT_GLOBAL_LOCAL_VAR
 }
 
 // sqlMode returns the mode for a step. from is nil if the source's settings are not known.
@@ -52,9 +58,12 @@ func sqlMode(target mysqlconn.Server, from *ddl.Settings, lax bool) string {
 func (w *workshop) applySettings(ctx context.Context, j *journal) error {
 	from := j.Settings
 	mode := sqlMode(w.server, from, j.Lax && !j.Steps[0].Strict)
-	_, err := w.conn.ExecContext(ctx, "SET sql_mode = "+sqlvalue.String(mode)+timestampsSQL(from != nil && from.ImplicitTimestamps))
-	if err != nil || from == nil {
+	_, err := w.conn.ExecContext(ctx, "SET sql_mode = "+sqlvalue.String(mode)+";"+timestampsSQL(from != nil && from.ImplicitTimestamps))
+	if err != nil && !mayNotChoose(err) {
 		return err
+	}
+	if from == nil {
+		return nil
 	}
 	// A name also knows summer time, but the target may lack it. SYSTEM would be the target's own zone.
 	for _, zone := range []string{from.TimeZone, from.Offset} {
