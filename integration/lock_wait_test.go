@@ -102,3 +102,22 @@ func TestLockWaitOfASchemaChangeLetsReadersThrough(t *testing.T) {
 		})
 	}
 }
+
+// The next process cannot see at once whether the statement has run, and must not take that for a no.
+func TestLockWaitAfterAKillRunsNoStatementTwice(t *testing.T) {
+	const running = "SELECT COUNT(*) FROM information_schema.processlist WHERE user = 'sync' AND info LIKE 'ALTER TABLE%'"
+	source, target, s := twinTables(t)
+	reader, _ := target.holding("BEGIN; SELECT * FROM shop.t")
+	source.exec("USE shop; " + unrepeatable[0])
+	eventually(t, "the statement waits", func() bool { return target.number(running) > 0 })
+	s.freeze()
+	reader.end()
+	eventually(t, "the statement ends", func() bool { return target.number(running) == 0 })
+	s.kill()
+	holder, _ := target.holding("LOCK TABLES shop.t WRITE")
+	s.launch()
+	time.Sleep(3 * time.Second) // more than one try
+	holder.end()
+	s.await("/readyz").wait()
+	expectCopy(t, source, target, "shop.t", "shop.t")
+}

@@ -25,6 +25,11 @@ func movable(ctx context.Context, conn *sqlx.Conn, table change.TableName, shown
 	var childless bool
 	err := conn.GetContext(ctx, &childless, "SELECT COUNT(*) = 0 FROM information_schema.referential_constraints"+
 		" WHERE LOWER(unique_constraint_schema) = LOWER(?) AND LOWER(referenced_table_name) = LOWER(?)", table.Schema, table.Name)
+	if err != nil || !childless {
+		return false, err
+	}
+	// Older servers leave out, with a warning, a table that is locked for too long.
+	err = conn.GetContext(ctx, &childless, "SELECT @@warning_count = 0")
 	return childless, err
 }
 

@@ -1,6 +1,7 @@
 package mysql
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"database/sql/driver"
@@ -163,10 +164,16 @@ func (w *workshop) attempt(ctx context.Context, j *journal) (refusal, err error)
 		return nil, err
 	}
 	w.log.Info("altering the target", "statement", fmt.Sprintf("%.300s", s.SQL))
-	if _, err = w.conn.ExecContext(ctx, w.signed(s.SQL)); mysqlconn.Refused(err) {
+	_, err = w.conn.ExecContext(ctx, w.signed(s.SQL))
+	switch {
+	case mysqlconn.Refused(err):
 		return err, nil
+	case mysqlconn.Contended(err): // it has not run, whatever a DBA makes of the table before the next try
+		j.Before = ""
+		return nil, cmp.Or(w.store(ctx, j, nil), err)
+	default:
+		return nil, err
 	}
-	return nil, err
 }
 
 // shelve leaves an alteration that has stopped. If it can, it is planned anew

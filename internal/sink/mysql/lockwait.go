@@ -174,11 +174,6 @@ func (w *workshop) persist(ctx context.Context, j *journal) (refusal, err error)
 		if !mysqlconn.Contended(err) {
 			return refusal, err
 		}
-		// The step has not run, whatever becomes of the table before the next try.
-		j.Before = ""
-		if err := w.store(ctx, j, nil); err != nil {
-			return nil, err
-		}
 		// An ALTER needs its lock once more at its end. One that has lost a long rebuild there may wait longer next time.
 		patience = min(max(time.Since(tried)/10, briefWait), time.Minute)
 		wait := newLockWait(thread, j.Steps[0].SQL, began)
