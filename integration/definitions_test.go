@@ -3,7 +3,6 @@ package integration
 import (
 	"fmt"
 	"testing"
-	"time"
 
 	"github.com/freedoor/freedoor/internal/testserver"
 )
@@ -88,13 +87,9 @@ func TestDefinitionsAreCheckedRegularlyAndSilently(t *testing.T) {
 	s := follow(t, source, target, "shop.*")
 	s.wait()
 	file, offset := source.position()
-	source.unlogged("CREATE TABLE keyless (v INT)") // which is adopted with nothing to do
-	time.Sleep(11 * time.Second)
+	source.unlogged("DROP TABLE t") // which needs no resync, and so no mark
+	eventually(t, "the target has followed", func() bool { return target.columnNames("shop.t") == "" })
 	source.expectPosition(file, offset)
-
-	source.unlogged("ALTER TABLE t MODIFY y INT AFTER id")
-	source.exec("INSERT INTO shop.t (id, x, y) VALUES (1, 10, 11)")
-	eventually(t, "the row is right", func() bool { return target.text("SELECT x, y FROM shop.t") == "10 11" })
 }
 
 func TestLoggedSchemaChangesRaiseNoAlarm(t *testing.T) {
@@ -193,6 +188,9 @@ func TestColumnsOfLengthZero(t *testing.T) {
 
 	source.exec("INSERT INTO shop.old VALUES (1, '')")
 	s.stopsWith("shop.old")
+	target.exec("SET sql_mode = ''; ALTER TABLE shop.old MODIFY b BINARY(0)")
+	s.wait()
+	expectCopy(t, source, target, "shop.old", "shop.old")
 }
 
 // It applies to MySQL, since MariaDB allows no such key.
@@ -239,6 +237,13 @@ func TestSystemVersionedTablesGiveTheirCurrentRows(t *testing.T) {
 	source.expect("SELECT id, v, w FROM copy.old_hidden ORDER BY id", "2 20 w, 5 10 NULL")
 	source.expect("SELECT DISTINCT table_type FROM information_schema.tables WHERE table_schema = 'copy'", "BASE TABLE")
 	s.must("verify", "shop.*")
+
+	// An earlier freedoor stored no row_end, made the target versioned too, and wrote history over its rows.
+	s.stop()
+	source.exec(`UPDATE retl.retl_table_history SET definition = REPLACE(definition, ',"row_end":"row_end"', '') WHERE table_name = 'old_hidden';
+		ALTER TABLE copy.old_hidden ADD SYSTEM VERSIONING; UPDATE copy.old_hidden SET w = 'history'; INSERT INTO copy.old_hidden (id) VALUES (4)`)
+	s.start().wait()
+	expectRowsIn(t, source, source, "shop.old_hidden", "copy.old_hidden")
 
 	source.exec("ALTER TABLE shop.added DROP SYSTEM VERSIONING; UPDATE shop.added SET v = v + 1")
 	s.wait()
