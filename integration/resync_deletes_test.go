@@ -80,7 +80,7 @@ func TestResyncKeepsToThePipelinesMaxDeletes(t *testing.T) {
 
 func TestResyncOfARestoredTargetSparesArchivedRows(t *testing.T) {
 	source, target, s := archiving(t, 1800, "")
-	target.exec("CREATE TABLE retl.earlier AS SELECT * FROM retl.retl_position")
+	target.exec("CREATE TABLE retl.earlier LIKE retl.retl_position; INSERT INTO retl.earlier SELECT * FROM retl.retl_position")
 	source.exec("UPDATE shop.t SET v = 0")
 	s.wait()
 	target.exec("REPLACE INTO retl.retl_position SELECT * FROM retl.earlier")
