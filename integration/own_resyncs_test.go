@@ -50,7 +50,7 @@ func TestATargetRestoredTogetherWithTheStateIsResynced(t *testing.T) {
 	s.stop()
 	tables := target.rows("SELECT table_name FROM information_schema.tables WHERE table_schema = 'retl'")
 	for _, table := range tables {
-		target.exec("CREATE DATABASE IF NOT EXISTS backup; CREATE TABLE backup.%s SELECT * FROM retl.%[1]s", table)
+		target.exec("CREATE DATABASE IF NOT EXISTS backup; CREATE TABLE backup.%s LIKE retl.%[1]s; INSERT INTO backup.%[1]s SELECT * FROM retl.%[1]s", table)
 	}
 	s.start().must("backfill", "shop.t", "--method", "range") // of which the binlog has nothing
 	s.wait()

@@ -167,13 +167,21 @@ func (s *Source) holdsPlace(ctx context.Context, want change.Anchor) (bool, erro
 		return true, nil
 	}
 	// A machine that is restored with its memory goes on in the same file.
-	var found change.Anchor
-	err = s.read(ctx, change.Position{File: want.File, Offset: want.Offset}, func(r *reader, _ item) error {
-		found = r.anchor
+	held, err := s.findsStamp(ctx, want, want.Offset)
+	if err != nil { // as it would if no event begins there any more, which only reading up to there can show
+		return s.findsStamp(ctx, want, firstOffset)
+	}
+	return held, nil
+}
+
+// findsStamp reads the anchor's file from an offset, and reports whether its transaction is in its place.
+func (s *Source) findsStamp(ctx context.Context, want change.Anchor, from uint64) (found bool, err error) {
+	err = s.read(ctx, change.Position{File: want.File, Offset: from}, func(r *reader, it item) error {
+		if it.kind != itemIdle && r.file == want.File && r.event.Offset < want.Offset {
+			return nil
+		}
+		found = r.anchor.Stamp == want.Stamp
 		return errEnough
 	})
-	if fault.Is(err) { // no event begins there any more
-		return false, nil
-	}
-	return found.Stamp == want.Stamp, err
+	return found, err
 }

@@ -2,6 +2,7 @@ package topology
 
 import (
 	"context"
+	"database/sql"
 	"fmt"
 	"maps"
 	"slices"
@@ -188,11 +189,7 @@ func (l *Lineage) readUpstream(ctx context.Context, age time.Duration) error {
 			return err
 		}
 	}
-	query := "SELECT pipeline, source, table_schema AS `schema`, table_name AS name, origins," +
-		" IS_USED_LOCK(" + fmt.Sprintf(runningLock, "pipeline", "source") + ") IS NOT NULL AS running," +
-		" written_at > NOW(6) - INTERVAL ? MICROSECOND AS recent FROM retl.retl_feed WHERE channel = 0 OR channel <> ?"
-	var feeds []feed
-	err = l.Source.DB.SelectContext(ctx, &feeds, query, age.Microseconds(), l.Channel)
+	feeds, err := l.readFeeds(ctx, age)
 	number := mysqlconn.Number(err)
 	// The source is nobody's target. Or it is read_only, and the other streams of a ring must find the loop.
 	if err != nil && number != gomysql.ER_NO_SUCH_TABLE && number != gomysql.ER_BAD_DB_ERROR && !mysqlconn.Denied(err) {
@@ -211,6 +208,20 @@ func (l *Lineage) readUpstream(ctx context.Context, age time.Duration) error {
 		}
 	}
 	return nil
+}
+
+// readFeeds reads uncommitted rows too, since the binlog can tell of a transaction before other reads see it.
+func (l *Lineage) readFeeds(ctx context.Context, age time.Duration) (feeds []feed, err error) {
+	tx, err := l.Source.DB.BeginTxx(ctx, &sql.TxOptions{Isolation: sql.LevelReadUncommitted, ReadOnly: true})
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = tx.Rollback() }() // it has written nothing
+	query := "SELECT pipeline, source, table_schema AS `schema`, table_name AS name, origins," +
+		" IS_USED_LOCK(" + fmt.Sprintf(runningLock, "pipeline", "source") + ") IS NOT NULL AS running," +
+		" written_at > NOW(6) - INTERVAL ? MICROSECOND AS recent FROM retl.retl_feed WHERE channel = 0 OR channel <> ?"
+	err = tx.SelectContext(ctx, &feeds, query, age.Microseconds(), l.Channel)
+	return feeds, err
 }
 
 // record writes the origins that are new. A session's first call replaces all the stream's rows.
