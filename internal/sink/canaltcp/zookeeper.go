@@ -35,6 +35,8 @@ type session struct {
 	end   context.CancelCauseFunc
 	// local is our end of the connection.
 	local net.Addr
+	// events is closed when the library's goroutine has ended.
+	events <-chan zk.Event
 }
 
 // openSession tries each host once. The library would give up on all if one name did not resolve.
@@ -73,12 +75,12 @@ func openSessionAt(ctx context.Context, host string) (*session, error) {
 			s.end(errSessionLost)
 		}
 	}
-	conn, _, err := zk.Connect([]string{host}, sessionTimeout, zk.WithDialer(dial), zk.WithEventCallback(observe), zk.WithLogger(log.New(io.Discard, "", 0)))
+	conn, events, err := zk.Connect([]string{host}, sessionTimeout, zk.WithDialer(dial), zk.WithEventCallback(observe), zk.WithLogger(log.New(io.Discard, "", 0)))
 	if err != nil {
 		s.end(err)
 		return nil, err
 	}
-	s.Conn = conn
+	s.Conn, s.events = conn, events
 	select {
 	case <-granted:
 		return s, nil
@@ -92,10 +94,13 @@ func openSessionAt(ctx context.Context, host string) (*session, error) {
 	return nil, context.Cause(s.alive)
 }
 
-// close removes the session's nodes, if ZooKeeper can be told.
+// close removes the session's nodes, if ZooKeeper can be told, and waits until the library has let go of it.
 func (s *session) close() {
 	s.Close()
 	s.end(errSessionLost)
+	for open := true; open; {
+		_, open = <-s.events
+	}
 }
 
 // makePath creates a lasting node, and those above it.
