@@ -20,7 +20,7 @@ func CheckTwoWay(m sink.Mapping, target *change.Table) error {
 	switch {
 	case m.Merges:
 		return fault.New("give each table an into of its own", "other tables may go into %s too, so its changes have no one table to come back to", m.Into).In(m.Source.Name)
-	case target != nil && target.KeyShape() != m.Source.KeyShape():
+	case target != nil && target.WithLabelsOf(m.Source).KeyShape() != m.Source.KeyShape():
 		return fault.New("give both the same primary key, with the same types and collations", "its key is not like that of %s, as two_way needs", m.Into).In(m.Source.Name)
 	default:
 		return nil
