@@ -2,6 +2,7 @@ package integration
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -103,10 +104,22 @@ func (c *chaos) alter(ctx context.Context, d dice) {
 		}
 	}
 	for draw := d.deck(slices.Collect(maps.Keys(kinds))); ctx.Err() == nil && !c.t.Failed(); d.pause(2 * time.Second) {
+		if c.farBehind() {
+			continue
+		}
 		kind := draw()
 		kinds[kind]()
 		c.count("schema changes", kind, 1)
 	}
+}
+
+// farBehind reports whether the target lacks many transactions. On a busy machine it may take
+// longer over a schema change than the source does, and would then never catch up.
+func (c *chaos) farBehind() bool {
+	const ledger, many = "SELECT COUNT(*) FROM live.ledger", 600
+	var written, copied int
+	err := errors.Join(c.source.DB().QueryRow(ledger).Scan(&written), c.target.DB().QueryRow(ledger).Scan(&copied))
+	return err == nil && written-copied > many
 }
 
 func (c *chaos) ddl(format string, args ...any) {
