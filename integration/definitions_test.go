@@ -178,8 +178,9 @@ func TestLabelsThatWereStoredWronglyArePutRight(t *testing.T) {
 
 func TestColumnsOfLengthZero(t *testing.T) {
 	source, target := pair(t)
-	source.exec("CREATE DATABASE shop; CREATE TABLE shop.old (id INT PRIMARY KEY, b BINARY(0))")
-	target.exec("CREATE DATABASE shop; CREATE TABLE shop.old (id INT PRIMARY KEY, b BINARY(1))") // as an earlier freedoor made it
+	const old = "CREATE DATABASE shop; CREATE TABLE shop.old (id INT PRIMARY KEY, b BINARY(%d)) COLLATE utf8mb4_bin"
+	source.exec(old, 0)
+	target.exec(old, 1) // as an earlier freedoor made it
 	s := follow(t, source, target, "shop.*")
 	source.exec(`CREATE TABLE shop.t (id INT PRIMARY KEY, b BINARY(0), c CHAR(0)); INSERT INTO shop.t VALUES (1, '', '');
 		ALTER TABLE shop.t ADD d BINARY(0) NOT NULL`)

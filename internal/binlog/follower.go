@@ -75,13 +75,32 @@ type transaction struct {
 }
 
 // Resume returns a follower that goes on from a checkpoint, for the tables that
-// follows accepts.
+// follows accepts. It takes those that are new to it as they are, since the rules may have changed.
 func Resume(ctx context.Context, source *Source, store Store, follows func(change.TableName) bool, from change.Checkpoint) (*Follower, error) {
 	stored, err := store.Rewind(ctx, from.Version)
 	if err != nil {
 		return nil, err
 	}
-	f, _, err := newFollower(ctx, source, store, follows, from, stored)
+	f, err := newFollower(ctx, source, store, follows, from, stored)
+	if err != nil {
+		return nil, err
+	}
+	_, err = f.adoptMissing(ctx, stored != nil)
+	return f, err
+}
+
+// Reconnect is Resume under the same rules as the last follower's. A table that is new to it has then
+// come without a statement in the binlog. That is left to a check, so that its rows are resynced.
+func Reconnect(ctx context.Context, source *Source, store Store, follows func(change.TableName) bool, from change.Checkpoint) (*Follower, error) {
+	stored, err := store.Rewind(ctx, from.Version)
+	if err != nil {
+		return nil, err
+	}
+	f, err := newFollower(ctx, source, store, follows, from, stored)
+	if err != nil {
+		return nil, err
+	}
+	_, err = f.adoptAtStart(ctx, nil)
 	return f, err
 }
 
@@ -104,7 +123,11 @@ func Begin(ctx context.Context, source *Source, store Store, follows func(change
 	if err != nil {
 		return nil, err
 	}
-	f, changed, err := newFollower(ctx, source, store, follows, from, nil)
+	f, err := newFollower(ctx, source, store, follows, from, nil)
+	if err != nil {
+		return nil, err
+	}
+	changed, err := f.adoptMissing(ctx, false)
 	if err == nil && len(changed) > 0 {
 		return nil, fault.New("start after that change, from a newer dump, or leave start out and backfill",
 			"it was altered after %s, so its definition at that position is unknown", at).In(changed[0])
@@ -112,41 +135,52 @@ func Begin(ctx context.Context, source *Source, store Store, follows func(change
 	return f, err
 }
 
-func newFollower(ctx context.Context, source *Source, store Store, follows func(change.TableName) bool, from change.Checkpoint, stored []Definition) (*Follower, []change.TableName, error) {
+func newFollower(ctx context.Context, source *Source, store Store, follows func(change.TableName) bool, from change.Checkpoint, stored []Definition) (*Follower, error) {
 	if err := source.Check(ctx, from.Position); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	if err := source.anchor(ctx, &from); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	f := &Follower{source: source, store: store, history: newHistory(source, follows), layouts: map[change.TableName]*layout{}, at: from}
 	f.ended = make(chan struct{})
 	f.history.put(stored...)
-	schemas, err := f.history.adoptSchemas(ctx)
-	if err != nil {
-		return nil, nil, err
-	}
+	return f, nil
+}
+
+// adoptMissing is adoptAtStart for the followed tables that the history lacks.
+func (f *Follower) adoptMissing(ctx context.Context, resumes bool) (changed []change.TableName, err error) {
 	missing, err := f.history.missing(ctx)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	if stored != nil {
+	if resumes {
 		// A table under such a name is a later one. The stream must see it come, to clear the old one's copy away.
-		away, err := store.RenamedAway(ctx)
+		away, err := f.store.RenamedAway(ctx)
 		if err != nil {
-			return nil, nil, err
+			return nil, err
 		}
 		missing = slices.DeleteFunc(missing, func(name change.TableName) bool { return slices.Contains(away, name) })
 	}
-	tables, changed, err := f.history.adopt(ctx, missing, from.Position)
+	return f.adoptAtStart(ctx, missing)
+}
+
+// adoptAtStart stores the server's definitions of some tables, of new schemas and of the parents of
+// cascades. It returns those of the tables that have changed since the follower's position.
+func (f *Follower) adoptAtStart(ctx context.Context, names []change.TableName) (changed []change.TableName, err error) {
+	schemas, err := f.history.adoptSchemas(ctx)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	parents, err := f.history.adoptParents(ctx, from.Position)
+	tables, changed, err := f.history.adopt(ctx, names, f.at.Position)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	return f, changed, store.Define(ctx, from.Version, from.Position, slices.Concat(schemas, tables, parents))
+	parents, err := f.history.adoptParents(ctx, f.at.Position)
+	if err != nil {
+		return nil, err
+	}
+	return changed, f.store.Define(ctx, f.at.Version, f.at.Position, slices.Concat(schemas, tables, parents))
 }
 
 // Checkpoint returns the starting point. Call it before Run.

@@ -78,9 +78,6 @@ func (a *applier) applyAll(ctx context.Context) error {
 				a.singly = len(batch) + 1 // one more, for the head of a file
 				return errNarrow
 			}
-			if a.orderRecheck(ctx, cause) {
-				return errNarrow
-			}
 			cause.Position = a.progress.position().String()
 		}
 		if err != nil {

@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -78,39 +79,49 @@ func (s *Stream) flushChecked(ctx context.Context, since time.Time) error {
 	})
 }
 
-// recheck is a table whose rows stopped a stream at a position while the source had another definition of it.
-// A check adopts that only once the stream has come to the present, so the next session adopts it at those rows.
-type recheck struct {
-	table change.TableName
-	at    change.Position
-	due   bool
+// rechecks is for a stream that stops at rows of a table of which the source has another definition. A regular
+// check would adopt that only once the stream has come to the present, so the next session does it first.
+type rechecks struct {
+	// due is that table, or zero.
+	due change.TableName
+	// ordered is when each table was last due. A fault that comes back soon has another cause.
+	ordered map[change.TableName]time.Time
 }
 
-func (r *recheck) passTo(follower *binlog.Follower) {
-	if r.due {
-		follower.Recheck(r.table)
+// orderRecheck reports whether the fault that has ended the session may come of a schema change that was not logged.
+func (s *session) orderRecheck(ctx context.Context, ended error) bool {
+	cause, isFault := errors.AsType[*fault.Fault](ended)
+	if !isFault {
+		return false
 	}
-	r.due = false
-}
-
-// orderRecheck reports whether a fault may come of a schema change that was not logged, and has not been tried so yet.
-func (a *applier) orderRecheck(ctx context.Context, cause *fault.Fault) bool {
-	tables := a.door.Tables()
+	tables := s.door.Tables()
 	i := slices.IndexFunc(tables, func(m sink.Mapping) bool { return m.Source.Name.String() == cause.Table })
-	if i < 0 {
+	if i < 0 || time.Since(s.rechecks.ordered[tables[i].Source.Name]) < faultPause {
 		return false
 	}
 	known := tables[i].Source
-	tried := recheck{table: known.Name, at: a.progress.position()}
-	if a.recheck == tried {
-		return false
-	}
 	// If the source cannot be asked, the fault stands, and the next try asks again.
-	loaded, err := catalog.Load(ctx, a.db, []change.TableName{known.Name})
+	loaded, err := catalog.Load(ctx, s.db, []change.TableName{known.Name})
 	if err != nil || catalog.Agrees(known, loaded[known.Name]) {
 		return false
 	}
-	a.recheck = tried
-	a.recheck.due = true
+	if s.rechecks.ordered == nil {
+		s.rechecks.ordered = map[change.TableName]time.Time{}
+	}
+	s.rechecks.due, s.rechecks.ordered[known.Name] = known.Name, time.Now()
 	return true
+}
+
+// runDoor holds look-ups back until a suspected table has been checked, or one of them might stop the stream again.
+func (s *session) runDoor(ctx context.Context, checker *binlog.Checker, suspect change.TableName) error {
+	if suspect != (change.TableName{}) {
+		_, err := checker.Check(ctx, []change.TableName{suspect})
+		if err == nil {
+			err = s.door.Flush(ctx)
+		}
+		if err != nil && ctx.Err() == nil {
+			s.log.Warn("the table's definition could not be checked against the source's", "table", suspect, "error", err)
+		}
+	}
+	return s.door.Run(ctx)
 }

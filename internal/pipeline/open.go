@@ -34,6 +34,9 @@ func (s *session) open(ctx context.Context, order *leap) (*binlog.Follower, erro
 		if err := s.askWitness(ctx, saved, nil); err != nil {
 			return nil, err
 		}
+		if s.surveyed {
+			return binlog.Reconnect(ctx, s.binlog, s.store, s.follows(), *saved)
+		}
 		return binlog.Resume(ctx, s.binlog, s.store, s.follows(), *saved)
 	}
 	if err := s.onRoster().CheckRenamed(ctx, s.pipeline.set.configs()); err != nil {

@@ -8,6 +8,7 @@ import (
 	"github.com/jmoiron/sqlx"
 
 	"github.com/freedoor/freedoor/internal/binlog"
+	"github.com/freedoor/freedoor/internal/change"
 	"github.com/freedoor/freedoor/internal/endpoint"
 	"github.com/freedoor/freedoor/internal/fault"
 	"github.com/freedoor/freedoor/internal/mysqlconn"
@@ -80,6 +81,7 @@ func (s *session) run(ctx context.Context) error {
 		return err
 	}
 	from := follower.Checkpoint()
+	lasting := ctx // which outlives the group
 	group, ctx := fault.NewGroup(ctx)
 	queue := newQueue(ctx)
 	emit, marks := queue.put, retl.Marks(retl.Watermarks{Source: s.lookUps, Stream: s.marker()})
@@ -104,7 +106,9 @@ func (s *session) run(ctx context.Context) error {
 	}
 
 	s.told = map[string]bool{}
-	s.recheck.passTo(follower)
+	suspect := s.rechecks.due
+	s.surveyed, s.rechecks.due = true, change.TableName{}
+	follower.Recheck(suspect)
 	checker := follower.Checker()
 	s.checker.Store(checker)
 	s.progress.following(s.door, s.publisher, from.Position)
@@ -116,11 +120,14 @@ func (s *session) run(ctx context.Context) error {
 	group.Go(func() error {
 		return (&applier{session: s, queue: queue, counted: uncommitted{}, at: from, saved: from}).run(ctx)
 	})
-	group.Go(func() error { return s.door.Run(ctx) })
+	group.Go(func() error { return s.runDoor(ctx, checker, suspect) })
 	group.Go(func() error { return s.watch(ctx) })
 	group.Go(func() error { s.checkRegularly(ctx, checker); return nil })
 	group.Go(func() error { s.keepIndexes(ctx); return nil })
 	err = group.Wait()
+	if s.orderRecheck(lasting, err) {
+		err = errNarrow
+	}
 	if s.pipeline.set.life.Err() != nil {
 		last, cancel := context.WithTimeout(context.WithoutCancel(ctx), partingPatience)
 		s.beginRest(last)

@@ -57,8 +57,9 @@ type Stream struct {
 	singly int
 	// recalled says that the lag from before the stream started has been read.
 	recalled bool
-	// recheck is the last table that was suspected of a schema change which the binlog lacks.
-	recheck recheck
+	// surveyed says that a session has had the definitions of all the tables that the rules match.
+	surveyed bool
+	rechecks rechecks
 	// lamented are the rejects that are not to be stored again.
 	lamented map[string]bool
 }
