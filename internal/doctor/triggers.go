@@ -58,7 +58,7 @@ type triggerGrants []triggerGrant
 const grantName = "(\\*|`(?:[^`]|``)*`)"
 
 var (
-	grantLine     = regexp.MustCompile(`^(GRANT|REVOKE) (?:ALL PRIVILEGES|(?:.*?, )?TRIGGER(?:, [A-Z ,]*?)?) ON ` + grantName + `\.` + grantName + ` `)
+	grantLine     = regexp.MustCompile(`^(GRANT|REVOKE) (?:ALL PRIVILEGES|(?:.*?, )?TRIGGER(?:, [\w ,]*?)?) ON ` + grantName + `\.` + grantName + ` `)
 	schemaPattern = regexp.MustCompile(`(?s)\\.|.`)
 )
 

@@ -11,6 +11,7 @@ func TestTriggerGrants(t *testing.T) {
 	for lines, want := range map[string]bool{
 		"GRANT ALL PRIVILEGES ON *.* TO `sync`@`%`":                                                 true,
 		"GRANT SELECT, TRIGGER, CREATE TABLESPACE ON *.* TO `sync`@`%`":                             true,
+		"GRANT TRIGGER, LOAD FROM S3, SELECT INTO S3 ON *.* TO 'sync'@'%'":                          true,
 		"GRANT TRIGGER ON `my_shop`.* TO 'sync'@'%'":                                                true,
 		"GRANT SELECT, TRIGGER ON `my\\_s%`.* TO `sync`@`%`":                                        true,
 		"GRANT SELECT (`id`), TRIGGER ON `my_shop`.`t` TO `sync`@`%`":                               true,
