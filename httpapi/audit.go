@@ -31,7 +31,7 @@ const (
 )
 
 // reported are the actions whose answer alone says what they did.
-var reported = []string{"skip", "position", "reload", "request", "retry-rejects", "restore-trash", "purge-trash"}
+var reported = []string{"skip", "position", "reload", "request", "retry-rejects", "restore-trash", "purge-trash", "purge-shards"}
 
 var urlPassword = regexp.MustCompile(`(://[^\s"/:]*:)[^\s"]*@`)
 
