@@ -107,6 +107,39 @@ func TestALostTargetTableIsFilledAgain(t *testing.T) {
 	}
 }
 
+func TestWaitNoticesWhatHasJustBeenDoneToTheTarget(t *testing.T) {
+	t.Run("a table that gets no change is dropped", func(t *testing.T) {
+		source, target := pair(t)
+		source.exec(plainTable)
+		s := followLeast(t, source, target, "shop.*")
+		source.exec("INSERT INTO shop.t VALUES (1, 1)")
+		s.wait()
+		target.exec("DROP TABLE shop.t")
+		s.wait()
+		expectEqual(t, source, target, "shop.t")
+	})
+	t.Run("a column is narrowed", func(t *testing.T) {
+		source, target := pair(t)
+		source.exec(inShop + "CREATE TABLE t (id INT PRIMARY KEY, v DECIMAL(10,4))")
+		s := followLeast(t, source, target, "shop.*")
+		target.exec("ALTER TABLE shop.t MODIFY v DECIMAL(10,2)")
+		source.exec("INSERT INTO shop.t VALUES (1, 1.2345)")
+		s.refused([]string{"wait"}, "cannot hold its value exactly")
+	})
+}
+
+func TestATableThatTheSourceDropsIsNotTakenForLost(t *testing.T) {
+	source, target := pair(t)
+	source.exec(plainTable + "CREATE TABLE shop.u LIKE shop.t")
+	s := followLeast(t, source, target, "shop.*")
+	source.exec("INSERT INTO shop.t VALUES (1, 1); INSERT INTO shop.u VALUES (1, 1); DROP TABLE shop.t; RENAME TABLE shop.u TO shop.v")
+	s.wait()
+	expectEqual(t, source, target, "shop.v")
+	if log := s.log.String(); strings.Contains(log, "is gone") {
+		t.Errorf("the session has ended:\n%s", log)
+	}
+}
+
 func TestATableThatIsNewToThePipelineIsNotResynced(t *testing.T) {
 	source, target := pair(t)
 	source.exec(plainTable + "CREATE TABLE shop.added (id INT PRIMARY KEY); INSERT INTO shop.added VALUES (1); INSERT INTO shop.t VALUES (1, 1)")

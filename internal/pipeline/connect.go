@@ -58,6 +58,7 @@ func (s *session) claim(ctx context.Context) (target *mysql.Sink, saved *change.
 		s.targetServer = keeper
 		s.targetTables = &targetTables{session: s, sink: target}
 		target.Resync = s.targetTables.resyncChanged
+		target.Follows = s.targetTables.follows
 		if keeper.FoldsCase() {
 			s.pipeline.feeds.FoldCase()
 		}

@@ -13,6 +13,7 @@ import (
 	"github.com/freedoor/freedoor/internal/config"
 	"github.com/freedoor/freedoor/internal/fault"
 	"github.com/freedoor/freedoor/internal/sink"
+	"github.com/freedoor/freedoor/internal/sink/mysql"
 	"github.com/freedoor/freedoor/internal/state"
 )
 
@@ -41,6 +42,8 @@ type Stream struct {
 	serial atomic.Int64
 	// checker is the session's, and nil between sessions.
 	checker atomic.Pointer[binlog.Checker]
+	// watched is the session's MySQL target. It is nil between sessions, and for other targets.
+	watched atomic.Pointer[mysql.Sink]
 	// retry cuts a pause short.
 	retry chan struct{}
 

@@ -168,6 +168,11 @@ func (t *targetTables) watch(ctx context.Context) error {
 	return t.sink.Review(ctx)
 }
 
+func (t *targetTables) follows(table change.TableName) bool {
+	_, routed := t.session.door.Table(table)
+	return routed
+}
+
 // resyncChanged is for rows that were written before a change to their table was noticed. The zero name is for all tables.
 func (t *targetTables) resyncChanged(ctx context.Context, cause string, table change.TableName) error {
 	s := t.session

@@ -4,7 +4,9 @@ import (
 	"context"
 	"time"
 
+	"github.com/freedoor/freedoor/internal/config"
 	"github.com/freedoor/freedoor/internal/fault"
+	"github.com/freedoor/freedoor/internal/mysqlconn"
 )
 
 // Wait returns once the target has all that the sources have committed so far,
@@ -42,6 +44,13 @@ func (p *Pipeline) Wait(ctx context.Context) error {
 		if served, _ := p.store.Served(ctx, p.Name, sources, ticket); !served {
 			return false, nil
 		}
+		if ended, err := owed.ended(ctx); !ended || err != nil {
+			return false, err
+		}
+		// The target is looked at once all is written. What was found there may have ordered a resync too.
+		if unchanged, err := p.targetUnchanged(ctx); !unchanged {
+			return false, err
+		}
 		return owed.ended(ctx)
 	})
 	for _, s := range p.streams {
@@ -50,6 +59,27 @@ func (p *Pipeline) Wait(ctx context.Context) error {
 		}
 	}
 	return err
+}
+
+// targetUnchanged is false until the streams have dealt with what others have done to a MySQL target's tables.
+func (p *Pipeline) targetUnchanged(ctx context.Context) (bool, error) {
+	if p.To.Kind != config.ToMySQL {
+		return true, nil
+	}
+	for _, s := range p.streams {
+		target := s.watched.Load()
+		if target == nil {
+			return false, nil
+		}
+		unchanged, err := target.Unchanged(ctx)
+		if mysqlconn.Refused(err) {
+			return false, mysqlconn.Explain(err, "run `freedoor doctor`")
+		}
+		if !unchanged { // the stream reports a target that is down
+			return false, nil
+		}
+	}
+	return true, nil
 }
 
 // flush returns once the stream has passed all that its source has committed so far.

@@ -27,6 +27,10 @@ const (
 // watch ends the session when the source has failed over, or the target has
 // fallen silent, been restored or had a table changed. Other errors are left to those whom they hinder.
 func (s *session) watch(ctx context.Context) error {
+	if s.targetTables != nil {
+		s.watched.Store(s.targetTables.sink)
+		defer s.watched.Store(nil)
+	}
 	recorded := s.serial.Load()
 	record := func(ctx context.Context) {
 		if serial := s.serial.Load(); serial != recorded && s.pipeline.To.KeepsPosition() && s.store.SetSerial(ctx, serial) == nil {

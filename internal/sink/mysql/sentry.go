@@ -1,12 +1,15 @@
 package mysql
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
 	"slices"
 	"sync"
 	"time"
+
+	"golang.org/x/sync/semaphore"
 
 	"github.com/freedoor/freedoor/internal/change"
 	"github.com/freedoor/freedoor/internal/route"
@@ -18,6 +21,8 @@ const (
 	// for checkPause a table, which bounds the cost at a few percent of the target's time.
 	mostChecked = 8
 	checkPause  = 10 * time.Millisecond
+	// ownChangeTime is how long a table may differ from its plan because our own schema change is about to replace that.
+	ownChangeTime = 2 * time.Second
 )
 
 // sentry notices what somebody does to a target table while we write to it: a new trigger, a column that
@@ -25,6 +30,9 @@ const (
 // and the next one plans anew. A commit that checks for triggers keeps them from taking effect at all;
 // Review makes up for the others.
 type sentry struct {
+	// reviewing lets one review run at a time, so that none ends while another still has some of the plans.
+	reviewing *semaphore.Weighted
+
 	mu sync.Mutex
 	// used are the plans that transactions have used since the last review.
 	used      map[*plan]usage
@@ -36,8 +44,8 @@ type sentry struct {
 type usage struct {
 	// unchecked says that rows were committed without a check for triggers.
 	unchecked bool
-	// differed says that the last review found the table changed.
-	differed bool
+	// differedAt is when a review first found the table changed, if the last one did.
+	differedAt time.Time
 }
 
 // commit returns the tables whose triggers a commit is to check.
@@ -74,7 +82,7 @@ func (s *sentry) noteLocked(plans []*plan, u usage) {
 	}
 	for _, p := range plans {
 		was := s.used[p]
-		s.used[p] = usage{unchecked: was.unchecked || u.unchecked, differed: was.differed || u.differed}
+		s.used[p] = usage{unchecked: was.unchecked || u.unchecked, differedAt: cmp.Or(was.differedAt, u.differedAt)}
 	}
 }
 
@@ -96,20 +104,61 @@ func (s *sentry) take() map[*plan]usage {
 	return used
 }
 
+// calm reports whether no table has been found changed.
+func (s *sentry) calm() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, u := range s.used {
+		if !u.differedAt.IsZero() {
+			return false
+		}
+	}
+	return s.alarm == nil
+}
+
 // Review looks again at the tables that have been written to since it last did. It returns an error only
 // if one has changed so that the session must end. If it cannot tell, the next call does.
 func (s *Sink) Review(ctx context.Context) error {
+	_, _ = s.reviewUsed(ctx)
+	return s.sentry.raise(nil)
+}
+
+// Unchanged is a review that also looks whether the other tables still exist. It is false
+// while a change is suspected, and from when one is certain until the session ends.
+func (s *Sink) Unchanged(ctx context.Context) (bool, error) {
+	plans := slices.DeleteFunc(s.plans.All(), func(p *plan) bool { return p.refusal != nil || !s.current(p) })
+	intos := make([]change.TableName, len(plans))
+	for i, p := range plans {
+		intos[i] = p.Into
+	}
+	exists, err := existence(ctx, s.db, s.server, intos)
+	if err != nil {
+		return false, err
+	}
+	s.sentry.note(slices.DeleteFunc(plans, func(p *plan) bool { return exists(p.Into) }), usage{})
+	return s.reviewUsed(ctx)
+}
+
+func (s *Sink) reviewUsed(ctx context.Context) (calm bool, err error) {
+	if err := s.sentry.reviewing.Acquire(ctx, 1); err != nil {
+		return false, err
+	}
+	defer s.sentry.reviewing.Release(1)
 	used := s.sentry.take()
 	if err := s.review(ctx, used); err != nil {
 		for p, u := range used {
 			s.sentry.note([]*plan{p}, u)
 		}
+		return false, err
 	}
-	return s.sentry.raise(nil)
+	return s.sentry.calm(), nil
 }
 
+// current is false for the plan of a table that the source has since altered, renamed or dropped.
+func (s *Sink) current(p *plan) bool { return s.plan(p.Source) == p && s.Follows(p.Source.Name) }
+
 func (s *Sink) review(ctx context.Context, used map[*plan]usage) error {
-	maps.DeleteFunc(used, func(p *plan, _ usage) bool { return s.plan(p.Source) != p })
+	maps.DeleteFunc(used, func(p *plan, _ usage) bool { return !s.current(p) })
 	if len(used) == 0 {
 		return nil
 	}
@@ -142,8 +191,8 @@ func (s *Sink) reviewTable(ctx context.Context, p *plan, u usage, now writable) 
 		_ = s.sentry.raise(fmt.Errorf("the target's table %s has a new trigger", p.Into))
 	case missing && s.Channel.On(): // the other pipeline is about to bring that to the source
 	case !missing && !s.guardedPlan(p.Mapping, now).risksMore(p):
-	case !u.differed: // it may be our own schema change, which is about to replace the plan
-		s.sentry.note([]*plan{p}, usage{differed: true})
+	case u.differedAt.IsZero() || time.Since(u.differedAt) < ownChangeTime:
+		s.sentry.note([]*plan{p}, usage{differedAt: cmp.Or(u.differedAt, time.Now())})
 	case missing:
 		_ = s.sentry.raise(fmt.Errorf("the target's table %s is gone", p.Into))
 	default:

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 
 	"github.com/jmoiron/sqlx"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/freedoor/freedoor/internal/catalog"
 	"github.com/freedoor/freedoor/internal/change"
@@ -32,6 +33,8 @@ type Sink struct {
 	Trash trash.Bin
 	// Resync must be set before rows are written. It orders the repair of a source table, or of all for the zero name.
 	Resync func(ctx context.Context, cause string, table change.TableName) error
+	// Follows must be set before then too. It reports whether the stream still has a source table.
+	Follows func(change.TableName) bool
 
 	db     *sqlx.DB
 	stream change.Stream
@@ -51,7 +54,7 @@ type Sink struct {
 // New returns a sink on a pool from mysqlconn.OpenWriter. epoch is zero at first,
 // and is handed from each of a stream's sinks to the next.
 func New(db *sqlx.DB, stream change.Stream, epoch *int64, log *slog.Logger) *Sink {
-	return &Sink{db: db, stream: stream, epoch: epoch, log: log}
+	return &Sink{db: db, stream: stream, epoch: epoch, log: log, sentry: sentry{reviewing: semaphore.NewWeighted(1)}}
 }
 
 // Prepare creates the target tables that are missing, and plans the writes to

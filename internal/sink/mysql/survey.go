@@ -31,6 +31,20 @@ const surveyPatience = 2 * time.Second
 // Survey tells which of some tables exist on a server, and which have rows.
 func Survey(ctx context.Context, db *sqlx.DB, server mysqlconn.Server, tables []change.TableName) (map[change.TableName]Content, error) {
 	const readAtOnce = 50
+	exists, err := existence(ctx, db, server, tables)
+	if err != nil {
+		return nil, err
+	}
+	contents := map[change.TableName]Content{}
+	existing := slices.DeleteFunc(slices.Clone(tables), func(name change.TableName) bool { return !exists(name) })
+	for some := range slices.Chunk(existing, readAtOnce) {
+		readContents(ctx, db, some, contents)
+	}
+	return contents, ctx.Err()
+}
+
+// existence returns a test of whether one of some tables exists.
+func existence(ctx context.Context, db *sqlx.DB, server mysqlconn.Server, tables []change.TableName) (func(change.TableName) bool, error) {
 	stored := make([]change.TableName, len(tables))
 	for i, name := range tables {
 		stored[i] = server.Stores(name)
@@ -46,12 +60,7 @@ func Survey(ctx context.Context, db *sqlx.DB, server mysqlconn.Server, tables []
 			exists[name] = true
 		}
 	}
-	contents := map[change.TableName]Content{}
-	existing := slices.DeleteFunc(slices.Clone(tables), func(name change.TableName) bool { return !exists[server.Stores(name)] })
-	for some := range slices.Chunk(existing, readAtOnce) {
-		readContents(ctx, db, some, contents)
-	}
-	return contents, ctx.Err()
+	return func(name change.TableName) bool { return exists[server.Stores(name)] }, nil
 }
 
 func readContents(ctx context.Context, db *sqlx.DB, tables []change.TableName, into map[change.TableName]Content) {
