@@ -15,6 +15,7 @@ import (
 	"github.com/freedoor/freedoor/internal/fault"
 	"github.com/freedoor/freedoor/internal/job"
 	"github.com/freedoor/freedoor/internal/lookup"
+	"github.com/freedoor/freedoor/internal/mysqlconn"
 	"github.com/freedoor/freedoor/internal/sink"
 	"github.com/freedoor/freedoor/internal/sqlvalue"
 	"github.com/freedoor/freedoor/internal/where"
@@ -59,6 +60,14 @@ func pkDataColumn(ctx context.Context, door *retl.Door) (*change.Column, error) 
 	}
 	if buffer := loaded[retl.BufferTable]; buffer != nil && buffer.ColumnIndex("PK_DATA") >= 0 {
 		return &buffer.Columns[buffer.ColumnIndex("PK_DATA")], nil
+	}
+	// The catalog also leaves out a table that it has waited for in vain.
+	_, err = door.Source.ExecContext(ctx, "SELECT PK_DATA FROM retl.retl_buffer LIMIT 0")
+	if err == nil {
+		return nil, retl.ErrRedefined
+	}
+	if !mysqlconn.Refused(err) {
+		return nil, retl.Locked(retl.BufferTable, err)
 	}
 	return nil, fault.New("run the SQL of `freedoor schema` on it", "the source has no %s", retl.BufferTable)
 }
