@@ -181,13 +181,19 @@ func TestWaitWaitsForARequestWhoseTicketIsATimeToCome(t *testing.T) {
 }
 
 func TestALockedTableHoldsUpNoOther(t *testing.T) {
+	for _, side := range []string{"source", "target"} {
+		t.Run(side, func(t *testing.T) { expectLockHoldsUpNoOther(t, side) })
+	}
+}
+
+func expectLockHoldsUpNoOther(t *testing.T, side string) {
 	source, target := pair(t)
 	source.exec(plainTable+"INSERT INTO shop.t SELECT n, n FROM %s", series(300))
 	for _, table := range []string{"big", "u", "v"} {
 		source.exec("CREATE TABLE shop.%s LIKE shop.t; INSERT INTO shop.%[1]s SELECT * FROM shop.t", table)
 	}
 	s := follow(t, source, target, "shop.*")
-	holder := source.session()
+	holder := map[string]*server{"source": source, "target": target}[side].session()
 	defer holder.end()
 	holder.exec("LOCK TABLES shop.big WRITE")
 	for range 5 {
@@ -197,7 +203,7 @@ func TestALockedTableHoldsUpNoOther(t *testing.T) {
 	source.ask("shop.big", "U", "300")
 	source.ask("shop.t", "U", "1")
 	eventually(t, "the other table's row arrives", func() bool { return target.text("SELECT id FROM shop.t") == "1" })
-	const reason = "shop.big is locked on the source"
+	reason := "shop.big is locked on the " + side
 	eventually(t, "status names the lock", func() bool { return strings.Contains(s.status().Error, reason) })
 
 	backfill := s.backfill(`{"tables": ["shop.big", "shop.u"]}`).ID

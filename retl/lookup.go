@@ -22,8 +22,8 @@ var (
 	ErrNoTable = errors.New("the table is no longer in the source")
 	// ErrRedefined says that a table has another definition than the caller's.
 	ErrRedefined = errors.New("a table has just changed")
-	// ErrLocked says that another session keeps us from one of the source's tables.
-	ErrLocked = errors.New("is locked on the source")
+	// ErrLocked says that another session keeps us from a table of the source or the target.
+	ErrLocked = errors.New("is locked")
 )
 
 // flushSlot is the row of retl_watermark for marks that belong to no window.
@@ -150,12 +150,18 @@ func (d *Door) Blame(ctx context.Context, table *change.Table, err error, cure s
 }
 
 // Locked makes ErrLocked of a statement on a table of the source that waited for a lock in vain.
-func Locked(table change.TableName, err error) error {
+func Locked(table change.TableName, err error) error { return lockedOn("source", table, err) }
+
+// LockedOnTarget is Locked for a table of the target.
+func LockedOnTarget(table change.TableName, err error) error { return lockedOn("target", table, err) }
+
+func lockedOn(server string, table change.TableName, err error) error {
 	if !mysqlconn.Contended(err) {
 		return err
 	}
 	// The server's error is left out, so that no caller takes it for a lock on another table.
-	return fmt.Errorf("%s %w. Cure: wait, or end the session that holds it; SHOW PROCESSLIST there lists them", table, ErrLocked)
+	const cure = "wait, or end the session that holds it; SHOW PROCESSLIST there lists them"
+	return fmt.Errorf("%s %w on the %s. Cure: %s", table, ErrLocked, server, cure)
 }
 
 func (d *Door) await(ctx context.Context, event chan struct{}) error {

@@ -172,7 +172,7 @@ func (d *Door) conclude(ctx context.Context, a *attempt) {
 	}
 	t.contended++
 	if t.contended == lostRaces {
-		t.end(fmt.Errorf("writing rows of %s: %w", l.table.Name, err))
+		t.end(LockedOnTarget(a.mapping.Into, fmt.Errorf("writing rows of %s: %w", l.table.Name, err)))
 	}
 }
 

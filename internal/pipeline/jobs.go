@@ -34,6 +34,9 @@ func (p *Pipeline) Stream(source string) (*Stream, error) {
 // Reader returns connections on which jobs read the target.
 func (p *Pipeline) Reader() *sqlx.DB { return p.reader }
 
+// Scanner is Reader for rows alone. A statement fails after it has waited a second for a lock.
+func (p *Pipeline) Scanner() *sqlx.DB { return p.scanner }
+
 // AwaitJob returns when a job has no chunk left in any stream's queue.
 func (p *Pipeline) AwaitJob(ctx context.Context, job int64) error {
 	for range 2 { // a settled key may be asked for from a stream that was waited for already

@@ -30,7 +30,9 @@ type Pipeline struct {
 	streams []*Stream
 	// reader is apart from the streams' connections to the target, so that no job keeps a live change waiting for one.
 	reader *sqlx.DB
-	feeds  *sink.Feeds
+	// scanner is like reader, but gives up soon on a lock, so that a locked table keeps no connection from other jobs.
+	scanner *sqlx.DB
+	feeds   *sink.Feeds
 	// outlets is nil unless the target takes messages, and this process holds the pipeline.
 	outlets message.Target
 
@@ -47,7 +49,9 @@ type Pipeline struct {
 // newPipeline returns one that does nothing until start. old is the stopped one of the same name, or nil.
 func newPipeline(set *Set, c config.Pipeline, old *Pipeline) *Pipeline {
 	p := &Pipeline{Pipeline: c, set: set, store: set.store, feeds: set.feeds[c.To.Space()]}
-	if p.reader = mysqlconn.Open(p.keeper(), jobConnections); c.To.TakesMessages() {
+	p.reader = mysqlconn.Open(p.keeper(), jobConnections)
+	p.scanner = mysqlconn.OpenImpatient(p.keeper(), nil, jobConnections)
+	if c.To.TakesMessages() {
 		p.feeds = &sink.Feeds{} // no repair takes another pipeline's rows for extra
 	}
 	if p.lease = set.leases[strings.ToLower(c.Name)]; p.lease != nil {
@@ -107,6 +111,7 @@ func (p *Pipeline) stop() {
 	}
 	p.feeds.Forget(p.Name)
 	_ = p.reader.Close()
+	_ = p.scanner.Close()
 }
 
 // doors returns the door of every stream, or an error if one is between sessions.

@@ -5,6 +5,7 @@ import (
 
 	"github.com/freedoor/freedoor/internal/change"
 	"github.com/freedoor/freedoor/internal/fault"
+	"github.com/freedoor/freedoor/retl"
 )
 
 // maxRangeRows bounds the memory for a range of a target that cannot set its end.
@@ -47,7 +48,7 @@ func (u *unit) compare(ctx context.Context, keys change.Range) (c comparison, er
 	group, groupCtx := fault.NewGroup(ctx)
 	group.Go(func() (err error) {
 		have, err = u.target.digests(groupCtx, slices, u.chained)
-		return err
+		return retl.LockedOnTarget(u.lead().Into, err)
 	})
 	group.Go(func() error {
 		for _, s := range u.shards {
@@ -110,5 +111,5 @@ func (u *unit) narrow(ctx context.Context, ranges []change.Range, c *comparison)
 	for key, row := range rows {
 		c.suspects[row.shard] = append(c.suspects[row.shard], key)
 	}
-	return err
+	return retl.LockedOnTarget(u.lead().Into, err)
 }

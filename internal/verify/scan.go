@@ -45,7 +45,7 @@ func (s *scanner) round(ctx context.Context, after *[]byte) (seen comparison, en
 	}
 	if s.sameOrder { // which bounds the round's suspects, however many rows are extra
 		if rest, _, err = s.target.all.Step(ctx, s.target.db, rest, max(steps, 2)*rows); err != nil {
-			return seen, nil, err
+			return seen, nil, retl.LockedOnTarget(s.lead().Into, err)
 		}
 	}
 	group, groupCtx := fault.NewGroup(ctx)

@@ -86,18 +86,19 @@ func (u *unit) tables() []*job.Table {
 type catalog struct {
 	byShard map[string]*shard
 	// byTarget lists every source table of each target table.
-	byTarget map[change.TableName][]*shard
-	targets  map[change.TableName]*change.Table
-	db       *sqlx.DB
-	where    map[string]where.Condition
-	// inMySQL says that db leads to the target.
+	byTarget    map[change.TableName][]*shard
+	targets     map[change.TableName]*change.Table
+	db, scanner *sqlx.DB
+	where       map[string]where.Condition
+	// inMySQL says that db and scanner lead to the target.
 	inMySQL bool
 }
 
 func shardOf(t *job.Table) string { return sink.ShardName(t.Source, t.Name) }
 
 func (v *Verifier) loadCatalog(ctx context.Context) (*catalog, error) {
-	c := &catalog{byShard: map[string]*shard{}, byTarget: map[change.TableName][]*shard{}, db: v.Pipeline.Reader(), where: v.Where}
+	c := &catalog{byShard: map[string]*shard{}, byTarget: map[change.TableName][]*shard{}, where: v.Where}
+	c.db, c.scanner = v.Pipeline.Reader(), v.Pipeline.Scanner()
 	c.inMySQL = v.Pipeline.To.Kind == config.ToMySQL
 	for _, stream := range v.Pipeline.Streams() {
 		door, err := stream.Door()
@@ -213,7 +214,7 @@ func (c *catalog) planDigests(u *unit) (err error) {
 		}
 		s.side = side{s.Door.Source, lookup.New(s.Source, s.Source), lookup.New(s.Source, s.Source, s.where), newRowSQL(salt, own, stored)}
 		if i == 0 {
-			u.target = side{c.db, onTarget, lookup.New(s.Source, u.stored, filter, s.where), newRowSQL(salt, stored, own)}
+			u.target = side{c.scanner, onTarget, lookup.New(s.Source, u.stored, filter, s.where), newRowSQL(salt, stored, own)}
 			asStored := change.Table{Key: s.Source.KeysOnly().Key}
 			for _, n := range s.Source.Key {
 				asStored.Columns = append(asStored.Columns, *stored[n])

@@ -30,6 +30,8 @@ type tx struct {
 	sql []byte
 	// opening is how much of sql leads up to the savepoint of a try, and is no part of what is tried.
 	opening int
+	// closing takes back a short wait for table locks, under which information_schema would leave a locked table out.
+	closing string
 	// tried says that the transaction has had such a savepoint.
 	tried     bool
 	asks      []sink.Ask
@@ -153,6 +155,7 @@ func (t *tx) Commit(ctx context.Context, at *change.Checkpoint) error {
 	if err != nil {
 		return err
 	}
+	t.sql = append(t.sql, t.closing...)
 	if len(check) > 0 {
 		t.sql = append(t.sql, noTriggersSQL(check)...)
 	}
@@ -206,7 +209,7 @@ func (t *tx) Rollback() {
 	t.sentry.note(slices.Collect(maps.Keys(t.used)), usage{}) // it may have failed because a table has changed
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
-	if _, err := t.conn.ExecContext(ctx, "ROLLBACK;"+resetSQL); err != nil {
+	if _, err := t.conn.ExecContext(ctx, "ROLLBACK;"+t.closing+resetSQL); err != nil {
 		_ = t.conn.Raw(func(any) error { return driver.ErrBadConn }) // closing it rolls back
 	}
 	_ = t.conn.Close()

@@ -83,10 +83,11 @@ func (t *tx) writable(ctx context.Context, changes []change.Change) ([]change.Ch
 }
 
 // Load gives way quickly to a lock: a live change may be waiting for these rows
-// while its own transaction holds that lock.
+// while its own transaction holds that lock, and other tables' look-ups for their turn.
 func (t *tx) Load(ctx context.Context, found sink.Found) ([]sink.Ask, error) {
 	t.asks = nil
-	t.sql = append(t.sql, "SET innodb_lock_wait_timeout = 2;"...)
+	t.sql = append(t.sql, "SET innodb_lock_wait_timeout = 2, lock_wait_timeout = 1;"...)
+	t.closing = "SET lock_wait_timeout = DEFAULT;"
 	changes := found.Inserts()
 	p, err := t.ready(ctx, found.Table)
 	if err != nil {
