@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/freedoor/freedoor/internal/change"
+	"github.com/freedoor/freedoor/retl"
 )
 
 // keepDeleted puts the rows that are about to be deleted into the trash, if the job is one whose deletes go there.
@@ -17,7 +18,7 @@ func (v *Verifier) keepDeleted(ctx context.Context, c *catalog, keys map[*shard]
 			err = v.Pipeline.KeepDeleted(ctx, v.Job, s.Door.Source, s.copy.Locate(extra))
 		}
 		if err != nil {
-			return c.blame(ctx, s, err, "correct the table")
+			return c.blame(ctx, s, retl.LockedOnTarget(s.Into, err), "correct the table")
 		}
 	}
 	return nil
