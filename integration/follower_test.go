@@ -80,10 +80,10 @@ func TestStart(t *testing.T) {
 			if s.status().Sources[0].Position.ByGTID != byGTID {
 				t.Errorf("from %s the position is %+v", start, s.status().Sources[0].Position)
 			}
-			target.exec("DELETE FROM shop.t")
+			target.exec("UPDATE shop.t SET v = 0")
 			s.stop()
 			s.start().wait() // start is for the first start only
-			target.expect("SELECT COUNT(*) FROM shop.t", "0")
+			target.expect("SELECT id, v FROM shop.t", "3 0")
 			s.stop()
 		}
 

@@ -115,14 +115,15 @@ func TestPreparedRowsThatAnEarlierReleaseStoredAreCommitted(t *testing.T) {
 	target.expect("SELECT * FROM shop.t", "1 stored ****1")
 }
 
-func TestAFunctionsArgumentsAreInNoReject(t *testing.T) {
+func TestAFunctionsArgumentsAreNeitherStoredNorLogged(t *testing.T) {
 	source, target := pair(t)
 	source.exec(cardTables + `CREATE FUNCTION pay(number VARCHAR(20)) RETURNS INT DETERMINISTIC
 		BEGIN INSERT INTO t VALUES (1, 'a', number, NULL); RETURN 1; END`)
 	s := ruled(t, source, target, cardRules).start()
 	source.exec("SET binlog_format = 'STATEMENT'; DO shop.pay('hush')")
 	s.wait()
-	s.expectReject("rows_not_logged", "`pay`(")
+	mentions(t, s.log.String(), "`pay`(")
+	target.expect("SELECT id FROM shop.t", "1")
 	target.expectNoHushIn("retl")
 	expectNoHush(t, "the log", s.log.String())
 }
