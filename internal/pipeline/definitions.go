@@ -75,7 +75,9 @@ func (s *Stream) flushChecked(ctx context.Context, since time.Time) error {
 		if err != nil { // the stream reports a source that is down
 			return false, nil //nolint:nilerr // see above
 		}
-		return true, s.flush(ctx, since) // also for what a regular check has just adopted
+		err = s.flush(ctx, since) // also for what a regular check has just adopted
+		// If the session has ended meanwhile, what the check found may not have reached the target.
+		return s.checker.Load() == checker, err
 	})
 }
 
