@@ -51,6 +51,7 @@ type reader struct {
 	visit  func(*reader, item) error
 	parser *replication.BinlogParser
 	images []byte // of the rows event that parser has just read
+	signs  []byte // of the table map that it has just read
 	// checksummed is whether the events of this file end in a checksum.
 	checksummed bool
 
@@ -74,7 +75,10 @@ func (s *Source) read(ctx context.Context, from change.Position, visit func(*rea
 	r := &reader{source: s, visit: visit, parser: replication.NewBinlogParser(), at: from}
 	r.at.Server = s.server.Identity()
 	r.parser.SetFlavor(s.flavor())
-	r.parser.SetTableMapOptionalMetaDecodeFunc(func([]byte) error { return nil })
+	r.parser.SetTableMapOptionalMetaDecodeFunc(func(metadata []byte) error {
+		r.signs = signsIn(metadata)
+		return nil
+	})
 	r.parser.SetRowsEventDecodeFunc(func(e *replication.RowsEvent, data []byte) error {
 		n, err := e.DecodeHeader(data)
 		r.images = data[n:]
@@ -158,6 +162,8 @@ func (r *reader) parse(raw []byte) error {
 	case *replication.RowsEvent:
 		r.anchor.Written = cmp.Or(r.anchor.Written, event.Header.Timestamp)
 		return r.visit(r, item{kind: itemRows, rows: rowsEvent{e, event.Header.EventType, r.images}})
+	case *replication.TableMapEvent:
+		e.SignednessBitmap = r.signs
 	case *replication.QueryEvent:
 		return r.query(e)
 	case *replication.XIDEvent:

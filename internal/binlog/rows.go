@@ -35,6 +35,7 @@ type layout struct {
 	table  *change.Table
 	types  []byte
 	meta   []uint16
+	signs  []byte
 	fields []field
 	// documents counts the JSON columns.
 	documents int
@@ -61,11 +62,46 @@ func newLayout(table *change.Table, logged *replication.TableMapEvent) (*layout,
 		}
 		l.fields = append(l.fields, f)
 	}
+	if err := checkSigns(table, logged); err != nil {
+		return nil, err
+	}
+	l.signs = slices.Clone(logged.SignednessBitmap)
 	return l, nil
 }
 
+// signsIn returns the bitmap of signs with which a table map's optional metadata begins, or nil if it has none.
+func signsIn(metadata []byte) []byte {
+	const longestInOneByte = 250 // enough for 2,000 numeric columns
+	if len(metadata) < 2 || metadata[0] != replication.TABLE_MAP_OPT_META_SIGNEDNESS {
+		return nil
+	}
+	length, rest := int(metadata[1]), metadata[2:]
+	if length > longestInOneByte || length > len(rest) {
+		return nil
+	}
+	return rest[:length]
+}
+
+// checkSigns compares the integer columns with the binlog's bit for each numeric column, which some servers log.
+// It ends at a YEAR or a BIT, so that it need not know whether a server counts those as numeric.
+func checkSigns(table *change.Table, logged *replication.TableMapEvent) error {
+	signs := logged.UnsignedMap()
+	for i, column := range table.Columns {
+		switch logged.ColumnType[i] {
+		case mysql.MYSQL_TYPE_YEAR, mysql.MYSQL_TYPE_BIT:
+			return nil
+		case mysql.MYSQL_TYPE_TINY, mysql.MYSQL_TYPE_SHORT, mysql.MYSQL_TYPE_INT24, mysql.MYSQL_TYPE_LONG, mysql.MYSQL_TYPE_LONGLONG:
+			if unsigned, known := signs[i]; known && unsigned != column.Unsigned {
+				return fmt.Errorf("its rows and its definition disagree on whether `%s` is UNSIGNED", column.Name)
+			}
+		}
+	}
+	return nil
+}
+
 func (l *layout) fits(table *change.Table, logged *replication.TableMapEvent) bool {
-	return l != nil && l.table == table && slices.Equal(l.types, logged.ColumnType) && slices.Equal(l.meta, logged.ColumnMeta)
+	return l != nil && l.table == table && slices.Equal(l.types, logged.ColumnType) && slices.Equal(l.meta, logged.ColumnMeta) &&
+		slices.Equal(l.signs, logged.SignednessBitmap)
 }
 
 // decoder reads row images.
