@@ -83,6 +83,8 @@ func mends(j *job.Job, part job.Table, kind Kind, entry Entry) Damage {
 		return AnyDamage
 	case part.State != job.Done, j.Request.Where != "", !own && j.ID <= entry.AfterJob:
 		return Damage{}
+	case entry.Cause == RuleChanged && j.Request.Resync != nil: // it leaves the values of a column that is now hidden
+		return Damage{}
 	case j.Kind == job.Backfill:
 		return Damage{Stale: kind != Home, Extra: kind == Messages}
 	}

@@ -26,6 +26,10 @@ const (
 	SkippedChange Cause = "skipped_change"
 	RowsNotLogged Cause = "rows_not_logged"
 	Differences   Cause = "differences"
+	// RuleChanged is for the rows that were written under the table's earlier rule.
+	RuleChanged Cause = "rule_changed"
+	// ExtraRows came to the target by another way than the stream.
+	ExtraRows Cause = "extra_rows"
 )
 
 // Kind is what a table's target does with its rows, which decides what a job can mend there.
@@ -102,4 +106,14 @@ func OfResync(id int64, request job.Request) Entry {
 // OfRecovery returns the entry, without a place, for the gap that a recovery makes.
 func OfRecovery(id int64) Entry {
 	return Entry{Cause: Gap, Damage: AnyDamage, Job: id, Detail: "a recovery gave up a part of the binlog"}
+}
+
+// OfNewRule returns the entry, without a place, for a table whose rule has changed.
+func OfNewRule() Entry {
+	return Entry{Cause: RuleChanged, Damage: AnyDamage, Detail: "its rule has changed, and older rows are as the earlier rule wrote them"}
+}
+
+// OfExtraRows returns the entry, without a place, for rows that have come to the target in the way that how tells.
+func OfExtraRows(how string) Entry {
+	return Entry{Cause: ExtraRows, Damage: Damage{Extra: true}, Detail: how + ", and the source may not have them"}
 }

@@ -26,7 +26,7 @@ const (
 // Reasons has every reason, the gravest first.
 var Reasons = []Reason{
 	ResyncFailed, Reason(Gap), ResyncCancelled, Reason(SkippedRows), Reason(SkippedChange), Reason(RowsNotLogged),
-	DifferencesLeft, ResyncOwed, NotBackfilled,
+	DifferencesLeft, ResyncOwed, Reason(RuleChanged), Reason(ExtraRows), NotBackfilled,
 }
 
 // Line is an entry with what is needed to explain it.
@@ -59,7 +59,7 @@ func (l Line) Failed() bool { return l.JobState == job.Failed && l.Cause != Diff
 type IncompleteTable struct {
 	Source       string    `json:"source"`
 	Table        string    `json:"table"`
-	Reason       Reason    `json:"reason" enum:"resync_failed,gap,resync_cancelled,skipped_rows,skipped_change,rows_not_logged,differences,resync_owed,never_backfilled"`
+	Reason       Reason    `json:"reason" enum:"resync_failed,gap,resync_cancelled,skipped_rows,skipped_change,rows_not_logged,differences,resync_owed,rule_changed,extra_rows,never_backfilled"`
 	OtherReasons []Reason  `json:"other_reasons,omitempty"`
 	Message      string    `json:"message"`
 	Cure         string    `json:"cure" doc:"The command that clears the reason, once whatever the message names is put right."`

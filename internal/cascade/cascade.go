@@ -26,8 +26,8 @@ type Stream interface {
 	// place in the stream writes such a row afterwards.
 	Children(ctx context.Context, of change.Reference, columns []int, limit int) ([]change.Row, error)
 	Write(ctx context.Context, changes []change.Change) error
-	// HasRefusedRows reports whether the target may lack rows of a table, or changes to them, because it refused them.
-	HasRefusedRows(ctx context.Context, table change.TableName) (bool, error)
+	// HasStaleRows reports whether the target is known to lack rows of a table, or changes to them.
+	HasStaleRows(ctx context.Context, table change.TableName) (bool, error)
 	// Doubt has tables repaired: at once or, if only a backfill could make them
 	// wrong, after that.
 	Doubt(ctx context.Context, tables []change.TableName, onlyUnderBackfill bool) error
@@ -92,7 +92,7 @@ func (g Graph) followLink(ctx context.Context, s Stream, link Link, parents []ch
 		if err := doubt(true); err != nil {
 			return err
 		}
-		if err := g.doubtRefused(ctx, s, link.Child.Name, rekeys); err != nil {
+		if err := g.doubtStale(ctx, s, link.Child.Name, rekeys); err != nil {
 			return err
 		}
 	}
@@ -118,11 +118,11 @@ func (g Graph) followLink(ctx context.Context, s Stream, link Link, parents []ch
 	}
 }
 
-// doubtRefused has the rows repaired that a refused child would leave wrong, and that no reject names:
+// doubtStale has the rows repaired that a stale child would leave wrong, and that its own cure would miss:
 // those below it, and the child itself under its new key.
-func (g Graph) doubtRefused(ctx context.Context, s Stream, child change.TableName, rekeys bool) error {
-	refused, err := s.HasRefusedRows(ctx, child)
-	if err != nil || !refused {
+func (g Graph) doubtStale(ctx context.Context, s Stream, child change.TableName, rekeys bool) error {
+	stale, err := s.HasStaleRows(ctx, child)
+	if err != nil || !stale {
 		return err
 	}
 	tables := g.Below(child)

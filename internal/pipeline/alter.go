@@ -19,6 +19,9 @@ import (
 
 // redefine takes a schema change to the target, the sink and the door. It begins its batch.
 func (a *applier) redefine(ctx context.Context, e binlog.Event) error {
+	if err := a.checkUnloggedRenames(ctx, e.Schema); err != nil {
+		return err
+	}
 	latest := map[change.TableName]*change.Table{}
 	for _, edit := range e.Schema.Edits {
 		if edit.Emptied && len(edit.New.Columns) > 0 {
@@ -45,6 +48,9 @@ func (a *applier) redefine(ctx context.Context, e binlog.Event) error {
 	}
 	if err == nil && !echoed {
 		err = a.alter(ctx, e)
+	}
+	if err == nil {
+		err = a.enterOccupied(ctx, e.Schema.Created)
 	}
 	if err != nil {
 		return err

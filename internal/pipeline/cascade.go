@@ -24,8 +24,8 @@ type cascading struct {
 	refreshed map[change.TableName]bool
 	// evicted are the look-ups that a cache has been given.
 	evicted map[eviction]bool
-	// refusals are the answers of HasRefusedRows.
-	refusals map[refusalCheck]bool
+	// staleTables are the answers of HasStaleRows.
+	staleTables map[staleCheck]bool
 	// updating says that the cascade began with an update.
 	updating bool
 }
@@ -33,7 +33,7 @@ type cascading struct {
 func newCascading(a *applier) cascading {
 	return cascading{
 		applier: a, doubted: map[doubt]bool{}, refreshed: map[change.TableName]bool{},
-		evicted: map[eviction]bool{}, refusals: map[refusalCheck]bool{},
+		evicted: map[eviction]bool{}, staleTables: map[staleCheck]bool{},
 	}
 }
 
@@ -42,20 +42,21 @@ type doubt struct {
 	onlyUnderBackfill bool
 }
 
-// refusalCheck is a table, and how many changes the applier had excused when it was looked at.
-type refusalCheck struct {
+// staleCheck is a table, and how many changes the applier had excused when it was looked at.
+type staleCheck struct {
 	table   change.TableName
 	excused int
 }
 
-func (c cascading) HasRefusedRows(ctx context.Context, table change.TableName) (bool, error) {
-	check := refusalCheck{table, c.excused}
-	if refused, known := c.refusals[check]; known {
-		return refused, nil
+// HasStaleRows passes over a cascade's own resync. That covers the tables below too, and would otherwise order the next.
+func (c cascading) HasStaleRows(ctx context.Context, table change.TableName) (bool, error) {
+	check := staleCheck{table, c.excused}
+	if stale, known := c.staleTables[check]; known {
+		return stale, nil
 	}
-	refused, err := c.store.HasRefusedRows(ctx, table)
-	c.refusals[check] = refused
-	return refused, err
+	stale, err := c.store.HasStaleRows(ctx, table, cascadeCause)
+	c.staleTables[check] = stale
+	return stale, err
 }
 
 func (c cascading) Table(name change.TableName) (sink.Mapping, bool) { return c.door.Table(name) }

@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"context"
+	"slices"
 
 	"github.com/freedoor/freedoor/internal/change"
 	"github.com/freedoor/freedoor/internal/config"
@@ -23,6 +24,14 @@ func (s *session) openRoster(ctx context.Context, tables []*change.Table) (err e
 		}
 	}
 	if err := s.endRest(ctx, mappings); err != nil {
+		return err
+	}
+	reruled, err := roster.Reruled(ctx, s.onRoster())
+	if err != nil {
+		return err
+	}
+	reruled = slices.DeleteFunc(reruled, func(name change.TableName) bool { return s.tables.rehoused[name] })
+	if err := s.store.EnterNewRule(ctx, reruled); err != nil {
 		return err
 	}
 	s.roster, err = roster.Open(ctx, s.onRoster(), mappings, func(m sink.Mapping) error {

@@ -68,7 +68,7 @@ func (s *session) run(ctx context.Context) error {
 	}
 	follower, err := s.open(ctx, order)
 	if err == nil {
-		err = s.tables.sync(ctx, s.db, follower.Tables())
+		err = s.tables.sync(ctx, s.db, follower.Tables(), s.findOccupied)
 	}
 	if err != nil {
 		return err

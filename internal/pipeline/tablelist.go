@@ -27,6 +27,8 @@ type tableList struct {
 	store    *state.Stream
 	// left are the tables that leave with the schema change that is being applied.
 	left []account.Place
+	// rehoused are those whose rows all go to new places from this session on, so that a backfill is all they need.
+	rehoused map[change.TableName]bool
 }
 
 // start gives a stream that has no account its first. It needs no session, so
@@ -93,9 +95,12 @@ func (l *tableList) place(name change.TableName) account.Place {
 	return account.Place{Source: l.store.Source, TableName: name}
 }
 
+// tableFinder picks some of the tables that it is given.
+type tableFinder func(context.Context, []change.TableName) ([]account.Place, error)
+
 // sync stores the tables that a session begins with. One that is new, or has a new copy, needs a backfill.
-func (l *tableList) sync(ctx context.Context, source *sqlx.DB, followed []*change.Table) error {
-	l.left = nil
+func (l *tableList) sync(ctx context.Context, source *sqlx.DB, followed []*change.Table, findOccupied tableFinder) error {
+	l.left, l.rehoused = nil, map[change.TableName]bool{}
 	stored, err := l.store.CopiedTables(ctx)
 	if err != nil {
 		return err
@@ -105,8 +110,20 @@ func (l *tableList) sync(ctx context.Context, source *sqlx.DB, followed []*chang
 		t.Place = l.place(t.TableName)
 		before[t.TableName] = t
 	}
+	var known, arriving []*change.Table
+	for _, table := range followed {
+		if _, listed := before[table.Name]; listed {
+			known = append(known, table)
+		} else {
+			arriving = append(arriving, table)
+		}
+	}
+	if err := checkArrivals(ctx, source, l.pipeline.Router, known, arriving); err != nil {
+		return err
+	}
 	var changes state.TableChanges
 	var fresh []account.Table
+	var moved []change.TableName
 	for _, t := range l.describe(followed) {
 		old := before[t.TableName]
 		delete(before, t.TableName)
@@ -117,9 +134,20 @@ func (l *tableList) sync(ctx context.Context, source *sqlx.DB, followed []*chang
 		if newCopy || t.Keyed && !old.Keyed {
 			fresh = append(fresh, t)
 		}
+		oldCopy := slices.ContainsFunc(t.Copies, func(name string) bool { return slices.Contains(old.Copies, name) })
+		if newCopy && !oldCopy {
+			l.rehoused[t.TableName] = true
+		}
+		if t.Into != old.Into {
+			moved = append(moved, t.TableName)
+		}
 	}
 	for _, t := range before {
 		changes.Left = append(changes.Left, t.Place)
+	}
+	changes.Occupied, err = findOccupied(ctx, moved)
+	if err != nil {
+		return err
 	}
 	changes.Unfilled, err = findUnfilled(ctx, source, fresh)
 	if err != nil {

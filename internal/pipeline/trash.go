@@ -8,6 +8,7 @@ import (
 
 	"github.com/jmoiron/sqlx"
 
+	"github.com/freedoor/freedoor/internal/change"
 	"github.com/freedoor/freedoor/internal/config"
 	"github.com/freedoor/freedoor/internal/fault"
 	"github.com/freedoor/freedoor/internal/job"
@@ -20,7 +21,16 @@ import (
 func (p *Pipeline) Trash() (bin trash.Bin, exists bool) {
 	log := p.set.log.With("pipeline", p.Name)
 	bin = trash.Bin{DB: p.reader, Pipeline: p.Name, Retention: p.TrashRetention, Holds: mysql.Holds, Log: log}
+	bin.Restoring = p.enterRestore
 	return bin, p.To.Kind == config.ToMySQL
+}
+
+// enterRestore leaves out a two-way pair, where restored rows travel to the other side.
+func (p *Pipeline) enterRestore(ctx context.Context, into change.TableName) error {
+	if p.TwoWay.On() {
+		return nil
+	}
+	return p.store.EnterRestore(ctx, p.Name, into)
 }
 
 // KeepsDeletesOf reports whether the rows that a job deletes go to the trash. They do where freedoor itself

@@ -135,6 +135,18 @@ func Open(ctx context.Context, s Stream, tables []sink.Mapping, missed func(sink
 	return r, err
 }
 
+// Reruled returns the tables that have a copy whose settings are not those on record. Open forgets the difference.
+func Reruled(ctx context.Context, s Stream) (tables []change.TableName, err error) {
+	entries, err := readEntries(ctx, s.Keeper, s.name())
+	for _, e := range entries {
+		now, routed := e.routedBy(s.Pipeline.Router)
+		if routed && e.Copied && now.Settings != e.Settings {
+			tables = append(tables, e.TableName)
+		}
+	}
+	return tables, err
+}
+
 // findGaps returns the tables that were copied before, and then not, or not as they are now.
 func (s Stream) findGaps(ctx context.Context, entries []entry, tables []sink.Mapping) (gaps []sink.Mapping, err error) {
 	earlier := map[copyOf][]entry{}

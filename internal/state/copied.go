@@ -47,6 +47,8 @@ type TableChanges struct {
 	Defined []account.Table
 	// Unfilled have rows from before they were followed. Created have none, whatever was thought before.
 	Unfilled, Created []account.Place
+	// Occupied are new, and find rows on the target.
+	Occupied []account.Place
 	// Renamed has the old name by the new. The old name keeps its entries until it is among Left.
 	Renamed map[change.TableName]change.TableName
 	Left    []account.Place
@@ -54,7 +56,8 @@ type TableChanges struct {
 
 // ChangeTables stores changes, all or none.
 func (s *Stream) ChangeTables(ctx context.Context, changes TableChanges) error {
-	if len(changes.Defined)+len(changes.Unfilled)+len(changes.Created)+len(changes.Renamed)+len(changes.Left) == 0 {
+	places := len(changes.Unfilled) + len(changes.Created) + len(changes.Occupied) + len(changes.Left)
+	if places+len(changes.Defined)+len(changes.Renamed) == 0 {
 		return nil
 	}
 	return inBatch(ctx, s.db, func(tx sqlx.ExecerContext) error {
@@ -64,6 +67,12 @@ func (s *Stream) ChangeTables(ctx context.Context, changes TableChanges) error {
 		own := tableFilter{"pipeline = ?", []any{s.Pipeline}}
 		for _, tables := range own.atPlaces(changes.Unfilled) {
 			entry := account.Entry{Cause: account.NeverBackfilled, Damage: account.Damage{Stale: true}}
+			if err := addEntries(ctx, tx, tables, entry); err != nil {
+				return err
+			}
+		}
+		for _, tables := range own.and("keyed").atPlaces(changes.Occupied) {
+			entry := account.OfExtraRows("the target had rows before freedoor followed the table")
 			if err := addEntries(ctx, tx, tables, entry); err != nil {
 				return err
 			}

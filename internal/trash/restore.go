@@ -66,9 +66,13 @@ func (b Bin) restore(ctx context.Context, conn *sqlx.Conn, r record, into change
 	if err != nil {
 		return done, err
 	}
+	// The first call is for a crash, and the second for a verification that begins meanwhile.
+	if err := b.Restoring(ctx, into); err != nil {
+		return done, err
+	}
 	// Unlike an update that changes nothing, IGNORE runs no trigger on a row that is there.
 	done.Restored, err = Rows{Table: r.store()}.copyTo(ctx, conn, store, "INSERT IGNORE", into)
-	if err != nil {
+	if err := cmp.Or(err, b.Restoring(ctx, into)); err != nil {
 		return done, err
 	}
 	err = conn.GetContext(ctx, &done.Left, "SELECT COUNT(*) - ? FROM "+r.store().Quoted(), done.Restored)

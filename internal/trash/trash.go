@@ -89,7 +89,9 @@ type Bin struct {
 	Retention time.Duration
 	// Holds reports whether a column takes every value of another unchanged.
 	Holds func(to, from change.Column) bool
-	Log   *slog.Logger
+	// Restoring hears of a table before rows are restored into it, and again afterwards.
+	Restoring func(ctx context.Context, into change.TableName) error
+	Log       *slog.Logger
 }
 
 // List returns at most limit entries, newest first. If before is not zero, their ids are below it.

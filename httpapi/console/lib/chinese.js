@@ -290,6 +290,7 @@ export const terms = {
   // Reasons for an incomplete table, beside rows_not_logged
   never_backfilled: '从未回填', resync_owed: '等待重新同步', resync_failed: '重新同步失败', resync_cancelled: '重新同步已取消',
   gap: 'binlog 有缺口', skipped_rows: '有行被跳过', skipped_change: '有变更被跳过', differences: '仍有差异',
+  rule_changed: '规则已更改', extra_rows: '可能有多余的行',
   // Tokens and actions
   full: '完整权限', read: '只读', none: '无',
   verify: '校验', repair: '修复', request: '发送主键', 'retry-rejects': '重试拒绝记录', 'run-schedule': '运行定时任务',

@@ -52,7 +52,7 @@ func exposure(e sink.Edit, before, after side) error {
 		return nil
 	}
 	if e.Old.Source.Name != e.New.Source.Name {
-		if err := exposedByNewRule(*e.Old, *e.New); err != nil {
+		if err := exposedByNewRule(*e.Old, *e.New, "it was"); err != nil {
 			return err
 		}
 	}
@@ -87,27 +87,52 @@ func exposedByNewName(c ddl.Clause, to sink.Mapping, fitBefore bool) error {
 	return fault.New(cure, "`%s` is hidden from %s, and has been renamed to `%s`, which is not", c.Old, to.Into, c.Column).In(source.Name)
 }
 
-// exposedByNewRule is for a table that is renamed, and so may come under a rule that hides less.
-func exposedByNewRule(old, next sink.Mapping) error {
-	before := writtenCopies(old)
-	for _, to := range writtenCopies(next) {
-		if to.Transform.Filter == "" && all(before, func(c route.Route) bool { return c.Transform.Filter != "" }) {
-			return hidesLess(old, next, "some rows", `a filter, which may be "true"`)
+// CheckReplacedColumns is for two definitions of a table with no statement between them. A renamed
+// column keeps its place, so a new one in the place of a hidden one may have its values.
+func CheckReplacedColumns(old, next *change.Table, to route.Route) error {
+	for i := range min(len(old.Columns), len(next.Columns)) {
+		was, is := old.Columns[i].Name, next.Columns[i].Name
+		if old.ColumnIndex(is) >= 0 {
+			continue
 		}
-		for _, column := range old.Source.Columns {
-			name := column.Name
-			decided := to.Transform.Hides(name) || lists(to.Transform.Include, name) || next.Source.ColumnIndex(name) < 0
-			if !decided && all(before, func(c route.Route) bool { return c.Transform.Hides(name) }) {
-				return hidesLess(old, next, "`"+name+"`", "`"+name+"` in exclude, mask or include")
+		for _, c := range to.Copies() {
+			if c.Transform.Hides(was) && !c.Transform.Hides(is) && !lists(c.Transform.Include, is) {
+				cure := "hide `" + is + "` in the table's rule, and run `freedoor reload`; if it is a new column, you may show it afterwards"
+				return fault.New(cure, "`%s` is hidden from %s, and a change that is not in the binlog may have renamed it to `%s`, which is not",
+					was, c.Into, is).In(next.Name)
 			}
 		}
 	}
 	return nil
 }
 
-func hidesLess(old, next sink.Mapping, hidden, setting string) error {
+// CheckSuccessor is for a table that has appeared while one with the same columns has gone.
+func CheckSuccessor(old, next sink.Mapping) error {
+	return exposedByNewRule(old, next, "it seems to have been")
+}
+
+// exposedByNewRule is for a table that is renamed, and so may come under a rule that hides less.
+// The fault begins with was, which says how sure the rename is.
+func exposedByNewRule(old, next sink.Mapping, was string) error {
+	before := writtenCopies(old)
+	for _, to := range writtenCopies(next) {
+		if to.Transform.Filter == "" && all(before, func(c route.Route) bool { return c.Transform.Filter != "" }) {
+			return hidesLess(old, next, was, "some rows", `a filter, which may be "true"`)
+		}
+		for _, column := range old.Source.Columns {
+			name := column.Name
+			decided := to.Transform.Hides(name) || lists(to.Transform.Include, name) || next.Source.ColumnIndex(name) < 0
+			if !decided && all(before, func(c route.Route) bool { return c.Transform.Hides(name) }) {
+				return hidesLess(old, next, was, "`"+name+"`", "`"+name+"` in exclude, mask or include")
+			}
+		}
+	}
+	return nil
+}
+
+func hidesLess(old, next sink.Mapping, was, hidden, setting string) error {
 	return fault.New("leave the new name out with except, or give it a rule with "+setting+", and run `freedoor reload`",
-		"it was %s, whose rule hides %s, and its own rule does not", old.Source.Name, hidden).In(next.Source.Name)
+		"%s %s, whose rule hides %s, and its own rule does not", was, old.Source.Name, hidden).In(next.Source.Name)
 }
 
 // writtenCopies leaves out those that only evict.
