@@ -60,6 +60,25 @@ func TestDDLStop(t *testing.T) {
 	expectCopy(t, source, target, "shop.t", "copy.t")
 }
 
+func TestDDLStopSkipsAnUnloggedChangeAndNothingElse(t *testing.T) {
+	source, target := pair(t)
+	source.exec(plainTable)
+	s := follow(t, source, target, "shop.*", "--ddl", "stop")
+	s.wait()
+	source.unlogged("ALTER TABLE t ADD UNIQUE KEY by_v (v)")
+	s.stopsWith("ddl is stop")
+	source.exec("INSERT INTO shop.t VALUES (1, 1)") // so the next try finds the change at a later position
+	s.must("skip", "--reason", "the copy needs no such key")
+	s.wait()
+	target.expect("SELECT * FROM shop.t", "1 1")
+
+	source.unlogged("ALTER TABLE t DROP KEY by_v")
+	s.stopsWith("ddl is stop")
+	s.must("skip", "--reason", "it never had that key")
+	source.exec("TRUNCATE shop.t")
+	s.stopsWith("TRUNCATE")
+}
+
 func TestDDLIgnore(t *testing.T) {
 	source, target := pair(t)
 	source.exec(plainTable + "CREATE TABLE shop.emptied LIKE shop.t; CREATE TABLE shop.gone LIKE shop.t")

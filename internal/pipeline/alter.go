@@ -69,7 +69,19 @@ func (a *applier) redefine(ctx context.Context, e binlog.Event) error {
 	if err := a.define(ctx, tables, echoed); err != nil {
 		return err
 	}
+	if place := unloggedPlace(e.Schema); place != "" { // an order to skip this change is not for the table's next
+		a.skips.reasons.Delete(place)
+	}
 	return a.refreshAll(ctx, stale)
+}
+
+// unloggedPlace names a schema change that is not in the binlog, and is empty for any other. No position can
+// name it for a skip: each try finds it at a later one, which is also the place of the transaction that follows.
+func unloggedPlace(c *binlog.SchemaChange) string {
+	if c.Logged.Origin != nil || len(c.Edits) == 0 {
+		return ""
+	}
+	return "the unlogged change of " + cmp.Or(c.Edits[0].Old, c.Edits[0].New).Name.Quoted()
 }
 
 func (a *applier) alter(ctx context.Context, e binlog.Event) error {
@@ -109,7 +121,8 @@ func (a *applier) alter(ctx context.Context, e binlog.Event) error {
 		alteration.Then = new(*e.End)
 		alteration.Then.Serial = a.serial.Load() + 1
 	}
-	if err := a.alterer.Alter(ctx, alteration, referee{a.session, a.at.Position, edits, false}); err != nil {
+	decider := referee{session: a.session, after: a.at.Position, unlogged: unloggedPlace(e.Schema), edits: edits}
+	if err := a.alterer.Alter(ctx, alteration, decider); err != nil {
 		return err
 	}
 	if err := copies.forgetReused(ctx); err != nil {
@@ -186,10 +199,15 @@ func excerpt(sql string) string { return fmt.Sprintf("%.300s", sql) }
 type referee struct {
 	*session
 	after change.Position
-	edits []sink.Edit
+	// unlogged is the change's unloggedPlace.
+	unlogged string
+	edits    []sink.Edit
 	// leaping says that the position is being given up, so nothing at it may stop the stream.
 	leaping bool
 }
+
+// place is what an order to skip the change is given for.
+func (r referee) place() string { return cmp.Or(r.unlogged, r.after.String()) }
 
 func (r referee) Approve(ctx context.Context, statements []string, doubts []sink.Doubt) (bool, error) {
 	if r.pipeline.DDL == config.StopAtDDL && len(statements)+len(doubts) > 0 {
@@ -199,7 +217,7 @@ func (r referee) Approve(ctx context.Context, statements []string, doubts []sink
 		}
 		stop := fault.New(cure, "ddl is stop, and the source has changed a table").In(cmp.Or(r.edits[0].Old, r.edits[0].New).Source.Name)
 		stop.Position = r.after.String()
-		reject, err := r.skipped(stop.Position, stop)
+		reject, err := r.skipped(r.place(), stop)
 		if err != nil {
 			return false, err
 		}
@@ -233,7 +251,7 @@ func (r referee) Refused(ctx context.Context, refusal *fault.Fault, essential bo
 	refusal.Position = r.after.String()
 	reject := retl.Reject{Table: refusal.Table, Reason: retl.DDLRefused, Message: refusal.Error()}
 	if essential && !r.leaping {
-		if reject, err = r.judge(refusal.Position, refusal); err != nil {
+		if reject, err = r.judge(r.place(), refusal); err != nil {
 			return err
 		}
 	}
