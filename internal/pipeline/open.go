@@ -12,12 +12,6 @@ import (
 // open claims the target, and returns a follower at the checkpoint found there.
 // A session that has an order to leap, or is paused, does only that.
 func (s *session) open(ctx context.Context, order *leap) (*binlog.Follower, error) {
-	if err := s.pipeline.renames.carryOver(ctx, s.pipeline); err != nil {
-		if order != nil {
-			s.leaps.settle(order, landing{err: err})
-		}
-		return nil, err
-	}
 	if order != nil {
 		landed := s.move(ctx, order)
 		s.leaps.settle(order, landed)

@@ -139,16 +139,20 @@ func (s *session) run(ctx context.Context) error {
 	return err
 }
 
-// recall reads what status is to say even if no session ever gets further.
+// recall carries renames over, and reads what status is to say even if no session ever gets further.
+// It writes only after the renames, since a row under a new name would take the place of the earlier name's.
 func (s *session) recall(ctx context.Context) error {
+	renameErr := s.pipeline.renames.carryOver(ctx, s.pipeline)
 	if s.recalled {
-		return nil
+		return renameErr
 	}
 	lag, err := s.store.Lag(ctx)
-	if err != nil {
+	if lag > 0 {
+		s.progress.lagging(lag)
+	}
+	if err := cmp.Or(renameErr, err); err != nil {
 		return err
 	}
-	s.progress.lagging(lag)
 	if lag == 0 { // the stream has no record yet
 		s.saveLag(ctx)
 	}
