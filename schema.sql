@@ -402,6 +402,7 @@ CREATE TABLE IF NOT EXISTS retl.retl_incomplete (
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
 
 -- The time up to which each stream's target has the source, so that a restart does not forget the lag.
+-- An idle stream has no row.
 CREATE TABLE IF NOT EXISTS retl.retl_lag (
   pipeline VARCHAR(64) NOT NULL,
   source   VARCHAR(64) NOT NULL,

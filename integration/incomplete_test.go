@@ -318,7 +318,7 @@ func TestAnUpgradeGetsItsAccount(t *testing.T) {
 	s.refused([]string{"wait"}, "has failed")
 	want := []string{
 		"shop.old never_backfilled", "shop.drifted differences", "shop.refused skipped_rows",
-		"shop.failed resync_failed differences",
+		"shop.failed resync_failed skipped_rows differences",
 	}
 	s.expectIncomplete(want...)
 

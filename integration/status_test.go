@@ -23,6 +23,7 @@ func TestLagOutlivesARestart(t *testing.T) {
 	s.must("resume")
 	s.wait()
 	eventually(t, "the lag is gone", func() bool { return s.status().LagSeconds < 2 })
+	eventually(t, "the idle stream has no record to renew", func() bool { return target.number("SELECT COUNT(*) FROM retl.retl_lag") == 0 })
 }
 
 func TestTablesAreListedWhileStoppedOrPaused(t *testing.T) {

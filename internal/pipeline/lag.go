@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -36,4 +37,36 @@ func reachedBy(batch []binlog.Event) time.Time {
 // saveLag records the lag for the stream's next holder. One that fails leaves an older record, which overstates it.
 func (s *Stream) saveLag(ctx context.Context) {
 	_ = s.store.SaveLag(ctx, time.Duration(s.Status().LagSeconds*float64(time.Second)))
+}
+
+// storedLag keeps a session's lag on record while there is work. An idle stream has no
+// record, and so need not renew one: it writes nothing, and its next holder begins at 0.
+type storedLag struct {
+	stream *Stream
+	// serial is that of the checkpoint at the last update.
+	serial int64
+	stored bool
+}
+
+func (l *storedLag) update(ctx context.Context) {
+	s := l.stream
+	serial := s.serial.Load()
+	switch {
+	case serial != l.serial || s.Status().LagSeconds >= silenceShows.Seconds():
+		s.saveLag(ctx)
+		l.serial, l.stored = serial, true
+	case l.stored:
+		l.stored = s.store.ForgetLag(ctx) != nil
+	}
+}
+
+// close records the lag of a stream that is to be paused or tried again, and so will fall behind.
+func (l *storedLag) close(ctx context.Context) {
+	s := l.stream
+	if errors.Is(s.progress.halted(), ErrReplaced) || s.pipeline.set.life.Err() != nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), partingPatience)
+	defer cancel()
+	s.saveLag(ctx)
 }

@@ -18,8 +18,6 @@ const (
 	watchPeriod = 3 * time.Second
 	// targetPatience is how long the target may take over a simple question.
 	targetPatience = 20 * time.Second
-	// idleLagPeriod is how often a stream that has nothing to do records that it does not lag.
-	idleLagPeriod = 30 * time.Second
 	// partingPatience is how long a session that has ended may take to record how far it came.
 	partingPatience = 300 * time.Millisecond
 )
@@ -38,16 +36,14 @@ func (s *session) watch(ctx context.Context) error {
 		}
 		s.witness.update(ctx, s.lookedUpRows(), s.serial.Load())
 	}
-	lagSerial, lagSavedAt := recorded, time.Now()
+	lag := storedLag{stream: s.Stream, serial: recorded, stored: true}
+	defer lag.close(ctx)
 	for {
 		select {
 		case <-time.After(watchPeriod):
 		case <-ctx.Done():
 			last, cancel := context.WithTimeout(context.WithoutCancel(ctx), partingPatience)
 			record(last)
-			if errors.Is(s.progress.halted(), ErrPaused) {
-				s.saveLag(last)
-			}
 			s.targetTables.noteRows(last)
 			cancel()
 			return nil
@@ -56,10 +52,7 @@ func (s *session) watch(ctx context.Context) error {
 			return err
 		}
 		record(ctx)
-		if serial := s.serial.Load(); serial != lagSerial || time.Since(lagSavedAt) >= idleLagPeriod {
-			s.saveLag(ctx)
-			lagSerial, lagSavedAt = serial, time.Now()
-		}
+		lag.update(ctx)
 	}
 }
 

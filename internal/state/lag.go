@@ -13,6 +13,12 @@ func (s *Stream) SaveLag(ctx context.Context, lag time.Duration) error {
 	return err
 }
 
+// ForgetLag records that the stream is idle.
+func (s *Stream) ForgetLag(ctx context.Context) error {
+	_, err := s.db.ExecContext(ctx, "DELETE FROM retl.retl_lag WHERE pipeline = ? AND source = ?", s.Pipeline, s.Source)
+	return err
+}
+
 // Lag returns what the last saved lag has grown to by now. A stream that has none lags for as long as it has been paused.
 func (s *Stream) Lag(ctx context.Context) (time.Duration, error) {
 	var microseconds sql.NullInt64
