@@ -1,6 +1,8 @@
 package integration
 
 import (
+	"fmt"
+	"math/rand/v2"
 	"strings"
 	"testing"
 )
@@ -205,4 +207,22 @@ func TestSkipACascadeIntoATableThatDoesNotFit(t *testing.T) {
 	s.refused([]string{"wait"}, "shop.child", "resync job 1 has failed", "no column `w`")
 	target.expect("SELECT COUNT(*) FROM shop.parent", "0")
 	s.expectReject("skipped", "shop.child")
+}
+
+// Marks are no reason to save, so each new session reads them all again, and meets the request only after them.
+func TestARefusedRequestStopsAStreamWhoseBatchesAreAllMarks(t *testing.T) {
+	source, target := pair(t)
+	source.exec(plainTable)
+	target.exec(plainTable + "INSERT INTO shop.t VALUES (1, 1); CREATE TRIGGER shop.keeps BEFORE DELETE ON shop.t FOR EACH ROW SIGNAL SQLSTATE '45000'")
+	s := follow(t, source, target, "shop.*", "--allow", "triggers")
+	startLoad(t, source, 3, 0, func(writer int, random *rand.Rand) string {
+		return fmt.Sprintf("REPLACE INTO retl.retl_watermark VALUES ('another stream', %d, %d)", writer, random.Uint64())
+	})
+	source.ask("shop.t", "D", "1")
+	for range 3 {
+		s.stopsWith("table shop.t, key (id=1)")
+	}
+	if sessions := target.number("SELECT epoch FROM retl.retl_fence"); sessions > 5 {
+		t.Errorf("it took %d sessions to stop three times", sessions)
+	}
 }

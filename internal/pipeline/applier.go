@@ -44,6 +44,8 @@ type applier struct {
 	// that the target knows of.
 	at, saved change.Checkpoint
 	savedAt   time.Time
+	// unsaved counts the events since saved, which the next session would read again.
+	unsaved int
 	// moment is that of the last transaction that was read, or zero.
 	moment change.Moment
 	// mustSave says that at is past requests; shouldSave, past something that is
@@ -68,6 +70,8 @@ func (a *applier) applyAll(ctx context.Context) error {
 		}
 		a.several = slices.ContainsFunc(batch[:len(batch)-1], binlog.Event.Ends)
 		a.progress.taking(oldestIn(batch))
+		a.unsaved += len(batch)
+		replayed := a.unsaved
 		err = a.apply(ctx, batch)
 		if cause, ok := errors.AsType[*fault.Fault](err); ok {
 			a.rollBack()
@@ -75,7 +79,7 @@ func (a *applier) applyAll(ctx context.Context) error {
 				return err
 			}
 			if a.several {
-				a.singly = len(batch) + 1 // one more, for the head of a file
+				a.singly = replayed + 1 // one more, for the head of a file
 				return errNarrow
 			}
 			cause.Position = a.progress.position().String()
@@ -214,6 +218,10 @@ func (a *applier) conclude(ctx context.Context) error {
 		return err
 	}
 	if err := errors.Join(a.door.Splice(ctx, cmp.Or(a.moment, change.MomentOf(time.Now())), a.begin), a.storeRejects(ctx)); err != nil {
+		// A look-up's fault is no transaction's. Taking those one at a time would only meet it again, after later marks.
+		if fault.Is(err) {
+			a.several = false
+		}
 		return err
 	}
 	switch flushing := a.door.Flushing(); {
@@ -239,6 +247,7 @@ func (a *applier) commit(ctx context.Context) error {
 	}
 	newVersion := a.saved.Version != a.at.Version
 	a.tx, a.saved, a.savedAt, a.mustSave, a.shouldSave = nil, a.at, time.Now(), false, false
+	a.unsaved = 0
 	if !newVersion {
 		return nil
 	}
