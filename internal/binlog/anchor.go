@@ -89,6 +89,9 @@ func (s *Source) created(ctx context.Context, file string) (created uint32, err 
 func (s *Source) checkAnchor(ctx context.Context, from change.Checkpoint) error {
 	holds := s.holdsPlace
 	if from.Anchor.GTID != "" {
+		if s.isInPlace(ctx, from.Anchor) {
+			return nil
+		}
 		holds = s.holdsGTID
 	}
 	held, err := holds(ctx, from.Anchor)
@@ -98,6 +101,16 @@ func (s *Source) checkAnchor(ctx context.Context, from change.Checkpoint) error 
 	return fault.New("point the source's URL back at the server that was followed, or "+cureGap,
 		"the binlog of %s has other transactions before %s than those that were copied: "+
 			"the source was restored from a backup, or its binlog was reset", s.endpoint.Addr, from.Position)
+}
+
+// isInPlace reports whether an anchor's transaction is still where it was read. Seeing
+// that is quick, while a server finds a GTID only by reading its file from the start.
+func (s *Source) isInPlace(ctx context.Context, want change.Anchor) bool {
+	if want.Server != s.server.Identity() || want.Stamp == 0 || want.Offset > math.MaxUint32 {
+		return false
+	}
+	found, err := s.findsStamp(ctx, want, want.Offset)
+	return found && err == nil
 }
 
 // holdsGTID looks the anchor's transaction up by its GTID. One that is purged cannot
