@@ -45,12 +45,11 @@ var unaryForms = map[string]func(value) (value, error){
 	"floor":    whole(floor, builtin.Floor),
 	"ceil":     whole(ceil, builtin.Ceil),
 	"round":    whole(round, builtin.Round),
-	"float":    func(v value) (value, error) { return builtin.Float(rounded(v)), nil },
+	"float":    func(v value) (value, error) { return builtin.Float(rounded(v)), nil }, //nolint:unparam // the type of this map
 	"fromJSON": fromJSON,
 	"negate":   negate,
 	"lossless": lossless,
-	// This hides a value's type from expr's checker.
-	"literal": func(v value) (value, error) { return v, nil }, //nolint:unparam // the type of this map
+	"literal":  func(v value) (value, error) { return v, nil }, // which hides its type from expr's checker
 }
 
 // exactly returns the options under which an expression is rewritten.
