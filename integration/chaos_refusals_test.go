@@ -88,7 +88,7 @@ func (c *chaos) compareNarrow() {
 		}
 		named[fields[2]] = true
 	}
-	const rows = "SELECT id, v, w, SHA1(body) FROM " + chaosNarrow
+	const rows = "SELECT id, v, w, SHA2(body, 224) FROM " + chaosNarrow
 	want, got := c.source.rows(rows), c.target.rows(rows)
 	for _, row := range slices.Concat(want, got) {
 		if slices.Contains(want, row) && slices.Contains(got, row) {

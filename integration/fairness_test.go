@@ -18,7 +18,7 @@ type churnedShards struct {
 func newChurnedShards(source, target *server, count, rows int) churnedShards {
 	source.exec("CREATE DATABASE shop")
 	for n := range count {
-		source.exec("CREATE TABLE shop.t_%d (id INT PRIMARY KEY, v INT, pad CHAR(40)); INSERT INTO shop.t_%[1]d SELECT n * %d + %[1]d, n, SHA1(n) FROM %[3]s",
+		source.exec("CREATE TABLE shop.t_%d (id INT PRIMARY KEY, v INT, pad CHAR(40)); INSERT INTO shop.t_%[1]d SELECT n * %d + %[1]d, n, LEFT(SHA2(n, 224), 40) FROM %[3]s",
 			n, count, series(rows))
 	}
 	return churnedShards{source, target, count, rows}
