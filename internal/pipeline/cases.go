@@ -11,8 +11,6 @@ func (s *session) checkCases(arriving []sink.Mapping, edits []sink.Edit) error {
 	if !s.targetServer.FoldsCase() {
 		return nil
 	}
-	staying := slices.DeleteFunc(slices.Clone(s.door.Tables()), func(m sink.Mapping) bool {
-		return slices.ContainsFunc(edits, func(e sink.Edit) bool { return e.Old != nil && e.Old.Source.Name == m.Source.Name })
-	})
+	staying := slices.DeleteFunc(slices.Clone(s.door.Tables()), func(m sink.Mapping) bool { return departs(edits, m.Source.Name) })
 	return sink.CheckCases(append(staying, arriving...))
 }

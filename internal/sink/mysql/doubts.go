@@ -120,7 +120,7 @@ func (t *tx) doubtIDs(ctx context.Context, p *plan, keys []change.Key) ([]string
 	for i, part := range parts {
 		if c := &columns[i%len(columns)]; c.Kind() == change.Text {
 			text := string(sqlvalue.NewEncoder(c, c).Append(nil, change.Value{Text: part})) + " COLLATE " + portable(c.Collation)
-			if !strings.Contains(c.Collation, "_0900_") && !strings.Contains(c.Collation, "_nopad_") {
+			if pads(*c) {
 				text = "RTRIM(" + text + ")"
 			}
 			weighed, places = append(weighed, "SELECT "+fmt.Sprint(len(places))+",WEIGHT_STRING("+text+")"), append(places, i)

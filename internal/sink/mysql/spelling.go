@@ -35,17 +35,19 @@ func collatesLoosely(from, to change.Column) bool {
 	if to.Kind() != change.Text || !slices.Contains(textual, from.Kind()) {
 		return false
 	}
-	pads := func(c change.Column) bool {
-		return c.Collation != "" && !strings.Contains(c.Collation, "_0900_") && !strings.Contains(c.Collation, "_nopad_")
-	}
 	switch {
 	case strings.Replace(from.Collation, "utf8mb3_", "utf8mb4_", 1) == to.Collation, from.Collation == to.Collation:
 		return false
 	case strings.HasSuffix(to.Collation, "_bin"):
-		return pads(to) && !pads(from)
+		return pads(to) && (from.Collation == "" || !pads(from))
 	default:
 		return true
 	}
+}
+
+// pads reports whether a text column's collation ignores trailing spaces.
+func pads(c change.Column) bool {
+	return !strings.Contains(c.Collation, "_0900_") && !strings.Contains(c.Collation, "_nopad_")
 }
 
 // respell returns the changes that are to be written, or a misfit if one would overwrite the row of another key.
