@@ -2,7 +2,6 @@ package catalog
 
 import (
 	"context"
-	"database/sql/driver"
 	"fmt"
 	"regexp"
 	"slices"
@@ -69,7 +68,7 @@ func storeEachMember(ctx context.Context, db *sqlx.DB, table change.TableName, c
 		return nil, err
 	}
 	// The temporary table ends with its connection.
-	defer conn.Raw(func(any) error { return driver.ErrBadConn }) //nolint:errcheck // it returns that error
+	defer mysqlconn.Discard(conn)
 	// Old servers log the end of a temporary table. Few users may prevent that, and it does no harm.
 	_, _ = conn.ExecContext(ctx, "SET sql_log_bin = 0")
 

@@ -15,7 +15,6 @@ import (
 	"github.com/freedoor/freedoor/internal/endpoint"
 	"github.com/freedoor/freedoor/internal/mysqlconn"
 	"github.com/freedoor/freedoor/internal/sink/targets"
-	"github.com/freedoor/freedoor/internal/sqlvalue"
 	"github.com/freedoor/freedoor/internal/state"
 )
 
@@ -35,14 +34,12 @@ func visit(ctx context.Context, n notes, at endpoint.Endpoint) *server {
 	s := &server{notes: n, address: at.Addr, db: mysqlconn.Open(at, 2)}
 	var err error
 	if s.variables, err = mysqlconn.Describe(ctx, s.db); err == nil {
-		err = s.db.GetContext(ctx, &s.account, "SELECT CURRENT_USER()")
+		s.account, err = mysqlconn.Account(ctx, s.db)
 	}
 	if s.failed(err) {
 		s.leave()
 		return nil
 	}
-	cut := strings.LastIndexByte(s.account, '@')
-	s.account = sqlvalue.String(s.account[:cut]) + "@" + sqlvalue.String(s.account[cut+1:])
 	s.add(OK, "", "%s is version %s%s", at, s.variables["version"], s.encryption(ctx))
 	if s.variables.Version() < 50700 {
 		s.add(Failure, "upgrade it", "freedoor needs MySQL 5.7 or later, or MariaDB 10")

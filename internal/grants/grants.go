@@ -19,7 +19,6 @@ import (
 	"github.com/freedoor/freedoor/internal/change"
 	"github.com/freedoor/freedoor/internal/mysqlconn"
 	"github.com/freedoor/freedoor/internal/route"
-	"github.com/freedoor/freedoor/internal/sqlvalue"
 )
 
 // Gap is something that the user may not see.
@@ -36,12 +35,11 @@ func Gaps(ctx context.Context, db *sqlx.DB, rules *route.Router, patterns []rout
 	if limited, err := s.lacksSchema(ctx, absent); err != nil || !limited {
 		return nil, err
 	}
-	var account string
-	if err := db.GetContext(ctx, &account, "SELECT CURRENT_USER()"); err != nil {
+	account, err := mysqlconn.Account(ctx, db)
+	if err != nil {
 		return nil, err
 	}
-	cut := strings.LastIndexByte(account, '@')
-	s.account = sqlvalue.String(account[:cut]) + "@" + sqlvalue.String(account[cut+1:])
+	s.account = account
 	if err := db.SelectContext(ctx, &s.visible, "SELECT schema_name FROM information_schema.schemata ORDER BY 1"); err != nil {
 		return nil, err
 	}

@@ -35,7 +35,7 @@ func sendBatch(ctx context.Context, db *sqlx.DB, write func(sqlx.ExecerContext) 
 		_, err = conn.ExecContext(ctx, b.sql+";COMMIT", b.args...)
 	}
 	if err != nil {
-		_ = conn.Raw(func(any) error { return driver.ErrBadConn }) // closing it rolls back
+		mysqlconn.Discard(conn)
 	}
 	return err
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"database/sql"
-	"database/sql/driver"
 	"errors"
 	"fmt"
 	"strings"
@@ -67,7 +66,7 @@ func (p *Presence) Renew(ctx context.Context) (connected bool, err error) {
 		locked, err = askOn(ctx, conn, "GET_LOCK(?, 1)", processLock(p.name))
 	}
 	if locked == 0 {
-		discard(conn)
+		mysqlconn.Discard(conn)
 		return false, errors.Join(errAbsent, err)
 	}
 	p.mu.Lock()
@@ -98,7 +97,7 @@ func (p *Presence) use(conn *sqlx.Conn, do func() error) error {
 	}
 	err := do()
 	if err != nil {
-		discard(conn)
+		mysqlconn.Discard(conn)
 		p.conn = nil
 	}
 	return err
@@ -127,10 +126,4 @@ func kill(ctx context.Context, from *sqlx.Conn, id int64) {
 	ctx, cancel := context.WithTimeout(ctx, expiry)
 	defer cancel()
 	_, _ = from.ExecContext(ctx, "KILL ?", id) // it may have ended by itself
-}
-
-// discard closes a connection, where Close would hand it back to its pool.
-func discard(conn *sqlx.Conn) {
-	_ = conn.Raw(func(any) error { return driver.ErrBadConn })
-	_ = conn.Close()
 }

@@ -3,7 +3,6 @@ package state
 import (
 	"bytes"
 	"context"
-	"database/sql/driver"
 	"fmt"
 	"slices"
 	"strings"
@@ -104,10 +103,7 @@ func (s *Store) Reserve(ctx context.Context, pipeline string) (release func(), e
 	if err != nil {
 		return nil, err
 	}
-	release = func() {
-		_ = conn.Raw(func(any) error { return driver.ErrBadConn }) // which closes it, and so ends the lock
-		_ = conn.Close()
-	}
+	release = func() { mysqlconn.Discard(conn) } // which ends the lock
 	var reserved bool
 	err = conn.GetContext(ctx, &reserved, "SELECT GET_LOCK(?, 1) <=> 1", leaseLock(pipeline))
 	if err == nil && !reserved {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/jmoiron/sqlx"
 
@@ -24,11 +25,7 @@ type Zone int
 // enter readies a connection for copying rows. A generated column is worked out anew in each copy, and may depend
 // on the zone. The mode is lax, since the copy holds every value, also one that only a lax session can have stored.
 func (z Zone) enter(ctx context.Context, conn *sqlx.Conn) error {
-	sign, minutes := '+', z
-	if z < 0 {
-		sign, minutes = '-', -z
-	}
-	offset := fmt.Sprintf("%c%02d:%02d", sign, minutes/60, minutes%60)
+	offset := mysqlconn.TimeZone(time.Duration(z) * time.Minute)
 	_, err := conn.ExecContext(ctx, "SET sql_mode = ?, time_zone = ?", mysqlconn.LaxMode, offset)
 	return err
 }

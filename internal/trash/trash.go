@@ -9,7 +9,6 @@ package trash
 import (
 	"context"
 	"database/sql"
-	"database/sql/driver"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -20,6 +19,7 @@ import (
 
 	"github.com/freedoor/freedoor/internal/change"
 	"github.com/freedoor/freedoor/internal/job"
+	"github.com/freedoor/freedoor/internal/mysqlconn"
 )
 
 // state is how far an entry has come.
@@ -139,10 +139,7 @@ func (b Bin) withConn(ctx context.Context, do func(*sqlx.Conn) error) error {
 	if err != nil {
 		return err
 	}
-	defer func() {
-		_ = conn.Raw(func(any) error { return driver.ErrBadConn })
-		_ = conn.Close()
-	}()
+	defer mysqlconn.Discard(conn)
 	if _, err := conn.ExecContext(ctx, "SET foreign_key_checks = 0, lock_wait_timeout = 3"); err != nil {
 		return err
 	}

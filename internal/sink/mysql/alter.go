@@ -39,7 +39,7 @@ func (s *Sink) Alter(ctx context.Context, a sink.Alteration, referee sink.Refere
 	if err != nil {
 		return err
 	}
-	defer discard(w.conn)
+	defer mysqlconn.Discard(w.conn)
 	p := planner{router: s.Creator.Router, at: a.At, oldSyntax: s.server.Version() < 80000 || s.server.MariaDB() && s.server.Version() < 100502}
 	p.statement = a.Logged.Text
 	if p.targets, err = LoadTargets(ctx, s.db, slices.Concat(edited, models)); err != nil {

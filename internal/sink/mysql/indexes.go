@@ -71,7 +71,7 @@ func (s *Sink) withIndexes(ctx context.Context, table change.TableName, do func(
 	if err != nil {
 		return err
 	}
-	defer discard(conn)
+	defer mysqlconn.Discard(conn)
 	if err := s.lockIndexes(ctx, conn, table); err != nil {
 		return sorted(err)
 	}

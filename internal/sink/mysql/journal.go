@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
-	"database/sql/driver"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -85,16 +84,10 @@ func (s *Sink) lockWorkshop(ctx context.Context, referee sink.Referee) (*worksho
 		err = errors.New("waiting for an earlier schema change on the target to end")
 	}
 	if err != nil {
-		discard(w.conn)
+		mysqlconn.Discard(w.conn)
 		return nil, err
 	}
 	return w, nil
-}
-
-// discard closes a connection for good, which ends its locks and its settings.
-func discard(conn *sqlx.Conn) {
-	_ = conn.Raw(func(any) error { return driver.ErrBadConn })
-	_ = conn.Close()
 }
 
 // Finish reads the journal, which Claim has made final.
@@ -111,7 +104,7 @@ func (s *Sink) Finish(ctx context.Context, referee sink.Referee) error {
 	if err != nil {
 		return err
 	}
-	defer discard(w.conn)
+	defer mysqlconn.Discard(w.conn)
 	return w.run(ctx, &j)
 }
 

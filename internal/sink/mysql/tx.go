@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
-	"database/sql/driver"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -210,7 +209,7 @@ func (t *tx) Rollback() {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
 	if _, err := t.conn.ExecContext(ctx, "ROLLBACK;"+t.closing+resetSQL); err != nil {
-		_ = t.conn.Raw(func(any) error { return driver.ErrBadConn }) // closing it rolls back
+		mysqlconn.Discard(t.conn)
 	}
 	_ = t.conn.Close()
 	t.conn = nil

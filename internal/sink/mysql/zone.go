@@ -2,7 +2,6 @@ package mysql
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -10,6 +9,7 @@ import (
 	"github.com/jmoiron/sqlx"
 
 	"github.com/freedoor/freedoor/internal/change"
+	"github.com/freedoor/freedoor/internal/mysqlconn"
 	"github.com/freedoor/freedoor/internal/route"
 )
 
@@ -86,13 +86,7 @@ func (p *plan) planZones(source time.Duration) (zones []zone) {
 	return zones
 }
 
-func (z zone) sql() string {
-	sign, minutes := '+', int(z.offset.Abs().Minutes())
-	if z.offset < 0 {
-		sign = '-'
-	}
-	return fmt.Sprintf("SET time_zone = '%c%02d:%02d'", sign, minutes/60, minutes%60)
-}
+func (z zone) sql() string { return "SET time_zone = '" + mysqlconn.TimeZone(z.offset) + "'" }
 
 // row returns a row as it is spelled in the zone.
 func (z zone) row(row change.Row) change.Row {
