@@ -33,6 +33,8 @@ type Script struct {
 	Source     MySQLSource
 	Door       Door
 	Where      where.Condition
+	// Method is the one that was asked for. Unless that is range, the script has all tables that suit retl_buffer.
+	Method job.Method
 }
 
 // SQL returns the script for those of the tables that are the source's. It reads each table's keys
@@ -46,22 +48,28 @@ func (s Script) SQL(ctx context.Context, tables []job.Table) (string, error) {
 		if t.Source != s.SourceName || !exists {
 			continue
 		}
-		if t.Method == job.Buffer {
-			inserts, err := s.inserts(ctx, t, m)
-			if err != nil {
-				return "", err
-			}
-			script.WriteString(inserts)
-		}
-		if t.Method == job.Range {
+		inserts, err := s.inserts(ctx, t, m)
+		switch {
+		case err != nil:
+			return "", err
+		case inserts == "":
 			fmt.Fprintf(&script, "-- %q goes by range, for which there is no SQL.\n", t.Table)
+		case t.Method == job.Range:
+			fmt.Fprintf(&script, "-- A job would copy %q by range, which is faster than this SQL.\n", t.Table)
 		}
+		script.WriteString(inserts)
 	}
 	return script.String(), nil
 }
 
-// inserts returns the statements for one table, or "" if it has switched that to the range method.
+// inserts returns the statements for one table, or "" if that can go only by range.
 func (s Script) inserts(ctx context.Context, t *job.Table, m sink.Mapping) (string, error) {
+	var trial job.Table
+	ChooseMethod(&trial, m, s.Method, s.Source.ReadOnly())
+	if trial.Method == job.Range {
+		t.SetNote(trial.Note)
+		return "", nil
+	}
 	condition, err := conditionFor(s.Where, m.Source)
 	if err != nil {
 		return "", err

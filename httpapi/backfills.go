@@ -17,7 +17,7 @@ import (
 type backfillRequest struct {
 	job.Selection
 	job.Pace
-	Method job.Method `json:"method,omitempty" enum:"buffer,range" doc:"By default buffer."`
+	Method job.Method `json:"method,omitempty" enum:"auto,buffer,range" doc:"By default auto: buffer for a job of up to 100,000 rows and for tables with key_order: column, and else range."`
 	DryRun bool       `json:"dry_run,omitempty" doc:"Answer 200 with the plan, and start nothing."`
 }
 

@@ -27,7 +27,8 @@ func backfillCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().StringVar((*string)(&o.request.Method), "method", "",
-		"buffer (default): a row in retl_buffer for each key; range: read key ranges, which is faster")
+		"buffer: a row in retl_buffer for each key; range: read key ranges, which is faster;"+
+			" auto (default): buffer for up to 100,000 rows or with key_order: column, and else range")
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "print the plan, as SQL that a DBA can run, and start nothing")
 	o.bind(cmd)
 	return cmd

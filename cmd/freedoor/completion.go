@@ -20,7 +20,7 @@ var flagChoices = map[string][]string{
 	"on-error":   {"stop", "reject", "isolate"},
 	"key-order":  {"index", "column"},
 	"log-format": {"text", "json"},
-	"method":     {"buffer", "range"},
+	"method":     {"auto", "buffer", "range"},
 	"type":       {"I", "U", "D"},
 	"jobs state": {"queued", "running", "paused", "done", "failed", "cancelled"},
 }

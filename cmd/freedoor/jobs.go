@@ -115,6 +115,9 @@ func (r *remote) printJob(cmd *cobra.Command, j job.Job, everyTable bool) error 
 	}
 	printStructure(out, j)
 	rows := [][]string{{"SOURCE", "TABLE", "STATE", "ROWS"}}
+	if j.Kind == job.Backfill {
+		rows[0] = append(rows[0], "METHOD")
+	}
 	if j.Findings != nil {
 		rows[0] = append(rows[0], "MISSING", "EXTRA", "CHANGED", "REPAIRED")
 	}
@@ -126,6 +129,9 @@ func (r *remote) printJob(cmd *cobra.Command, j job.Job, everyTable bool) error 
 		row := []string{t.Source, t.Table, string(t.State), number(t.RowsDone)}
 		if t.State != job.Done {
 			row[3] += " of " + number(t.RowsTotal)
+		}
+		if j.Kind == job.Backfill {
+			row = append(row, string(t.Method))
 		}
 		if t.Findings != nil {
 			row = append(row, findingCells(t.Findings)...)

@@ -77,7 +77,8 @@ func readSchedule(n *node, pipelines []Pipeline) (s Schedule, err error) {
 	body := n.get("backfill")
 	if body != nil {
 		s.Kind = job.Backfill
-		known["method"] = text(&r.Method, oneOf(map[string]job.Method{"buffer": job.Buffer, "range": job.Range}))
+		methods := map[string]job.Method{"auto": job.Auto, "buffer": job.Buffer, "range": job.Range}
+		known["method"] = text(&r.Method, oneOf(methods))
 	} else {
 		s.Kind = job.Verification
 		body = n.get("verify")

@@ -7,6 +7,7 @@ package job
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/freedoor/freedoor/internal/job/where"
 	"github.com/freedoor/freedoor/internal/mapping/route"
@@ -49,8 +50,9 @@ func (s Selection) Patterns() ([]route.Pattern, error) {
 // Method is how a backfill finds its rows.
 type Method string
 
-// The methods.
+// The methods. Auto, the default, becomes one of the others when a job's tables are chosen.
 const (
+	Auto   Method = "auto"
 	Buffer Method = "buffer"
 	Range  Method = "range"
 )
@@ -83,8 +85,8 @@ const AnyDeletes int64 = 1<<53 - 1
 
 // Check returns what is wrong with a request, as far as that shows without a server.
 func (r Request) Check() error {
-	if r.Method != "" && r.Method != Buffer && r.Method != Range {
-		return fmt.Errorf("method is %.20q: use buffer or range", r.Method)
+	if !slices.Contains([]Method{"", Auto, Buffer, Range}, r.Method) {
+		return fmt.Errorf("method is %.20q: use auto, buffer or range", r.Method)
 	}
 	if r.MaxDeletes != nil && *r.MaxDeletes < 0 {
 		return errors.New("max_deletes cannot be negative: give the most rows that may be deleted, or 0 for none")

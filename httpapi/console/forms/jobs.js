@@ -90,7 +90,11 @@ export function askBackfill(scope) {
     fields: (values) => [
       scopeFields(values, scope, t('All sources')),
       selectionFields(scope),
-      field(t('Method'), select('method', [['buffer', t('buffer: keys go through retl_buffer on the source')], ['range', t('range: key ranges are read directly')]])),
+      field(t('Method'), select('method', [
+        ['auto', t('auto: buffer for up to 100,000 rows or beside Otter, else range')],
+        ['buffer', t('buffer: keys go through retl_buffer on the source')],
+        ['range', t('range: key ranges are read directly')],
+      ])),
       foldedPace(),
       preview?.body === JSON.stringify(bodyOf(values)) && planned(preview.plan),
     ],

@@ -179,6 +179,7 @@ export const phrases = {
   'that of the source, or one such as +08:00': '默认与源库相同，也可填写 +08:00 等',
   'Only rows where': '行筛选条件（WHERE）',
   'Method': '方式',
+  'auto: buffer for up to 100,000 rows or beside Otter, else range': 'auto：不超过 10 万行或与 Otter 共用时选 buffer，否则选 range',
   'buffer: keys go through retl_buffer on the source': 'buffer：主键经由源库的 retl_buffer 表',
   'range: key ranges are read directly': 'range：直接按主键范围读取',
   'Preview SQL': '预览 SQL',

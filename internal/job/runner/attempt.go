@@ -121,7 +121,7 @@ func resyncTables(ctx context.Context, p Pipeline, resync job.Resync) ([]job.Tab
 			}
 			// A table that the source refuses may have just been dropped, which the verification finds out.
 			t, _ := source.planTable(ctx, m, where.Condition{})
-			tables = append(tables, t)
+			tables = append(tables, t.Table)
 		}
 	}
 	return tables, ctx.Err()

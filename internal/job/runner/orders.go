@@ -71,6 +71,7 @@ func (r *Runner) Plan(ctx context.Context, request job.Request) (Plan, error) {
 			SourceName: c.source,
 			Source:     source,
 			Door:       c.session.Door,
+			Method:     request.Method,
 			Where:      selected.conditions[c.source],
 		}
 		sql, err := script.SQL(ctx, selected.tables)

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/freedoor/freedoor/backfill"
 	"github.com/freedoor/freedoor/internal/change"
 	"github.com/freedoor/freedoor/internal/job"
 	"github.com/freedoor/freedoor/internal/job/where"
@@ -54,6 +53,7 @@ func (s selector) selectTables(ctx context.Context, kind job.Kind, request job.R
 	if err := selected.pipeline().Target().Admits(kind); err != nil {
 		return selection{}, invalid(err)
 	}
+	planned := make([][]plannedTable, len(sources))
 	for i, c := range sources {
 		if err := selected.fixCondition(ctx, c, request); err != nil {
 			return selection{}, err
@@ -63,11 +63,16 @@ func (s selector) selectTables(ctx context.Context, kind job.Kind, request job.R
 			if err != nil {
 				return selection{}, err
 			}
-			if kind == job.Backfill {
-				backfill.ChooseMethod(&t, m, request.Method, c.session.ReadOnly)
-			}
-			selected.tables = append(selected.tables, t)
+			planned[i] = append(planned[i], t)
 		}
+	}
+	if kind == job.Backfill {
+		if err := chooseMethods(ctx, request.Method, sources, planned); err != nil {
+			return selection{}, err
+		}
+	}
+	for _, t := range slices.Concat(planned...) {
+		selected.tables = append(selected.tables, t.Table)
 	}
 	selected.scope.Warnings, err = grantWarnings(ctx, sources, patterns)
 	return selected, err
@@ -105,9 +110,10 @@ func matchTables(
 }
 
 // planTable returns a table's part of a new job. With an error, the table only lacks its estimate.
-func (c candidate) planTable(ctx context.Context, m sink.Mapping, condition where.Condition) (job.Table, error) {
+func (c candidate) planTable(ctx context.Context, m sink.Mapping, condition where.Condition) (plannedTable, error) {
 	name := m.Source.Name
-	t := job.Table{Source: c.source, Name: name, Table: name.String(), Into: m.Into.String(), State: job.Queued}
+	t := plannedTable{mapping: m, extent: lookup.Extent{Table: name}}
+	t.Table = job.Table{Source: c.source, Name: name, Table: name.String(), Into: m.Into.String(), State: job.Queued}
 	if err := condition.Fits(m.Source); err != nil {
 		return t, invalid(err)
 	}
@@ -115,10 +121,10 @@ func (c candidate) planTable(ctx context.Context, m sink.Mapping, condition wher
 	if err != nil {
 		return t, invalid(err)
 	}
-	t.RowsTotal, err = c.estimateRows(ctx, m.Source, condition, sql)
+	t.RowsTotal, t.extent.Entries, err = c.estimateRows(ctx, m.Source, condition, sql)
 	switch {
 	case mysqlconn.Refused(err):
-		return t, job.Refuse(job.ErrInvalid, "source %s refuses to select from %s: %v", c.source, t.Table, err)
+		return t, job.Refuse(job.ErrInvalid, "source %s refuses to select from %s: %v", c.source, name, err)
 	case mysqlconn.Contended(err): // the job can do without an estimate, and says what it waits for
 		return t, nil
 	default:
@@ -127,18 +133,19 @@ func (c candidate) planTable(ctx context.Context, m sink.Mapping, condition wher
 }
 
 // estimateRows also asks the indexes, since a server cannot estimate a condition that hides their columns.
+// It returns the entries of the index that suits the condition, if one does.
 func (c candidate) estimateRows(
 	ctx context.Context, table *change.Table, condition where.Condition, sql string,
-) (int64, error) {
+) (int64, *lookup.IndexRange, error) {
 	rows, err := lookup.Estimate(ctx, c.session.Source, table.Name, sql)
 	if err != nil || sql == "" || table.Keyless() {
-		return rows, err
+		return rows, nil, err
 	}
 	chosen, err := lookup.New(table, table).ChooseIndex(ctx, c.session.Source, condition.Narrow(table), nil)
 	if chosen != nil {
 		rows = min(rows, chosen.Entries)
 	}
-	return rows, err
+	return rows, chosen, err
 }
 
 // nothingMatches tells a pattern that is wrong from one whose tables are not copied.
