@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -173,4 +174,45 @@ func TestMySQL55TransactionThatACrashCutShortIsLeftOut(t *testing.T) {
 	}
 	s.start().wait()
 	target.expect("SELECT id FROM shop.t ORDER BY id", "1, 3")
+}
+
+// No statement holds an XA COMMIT between the binlog and InnoDB. To a user without PROCESS, a prepared one looks the same.
+func TestMySQL55LookUpsWaitForAnXATransactionThatMayBeCommitting(t *testing.T) {
+	source, target := sharedServer(t, "5.5"), sharedServer(t, "target")
+	source.exec(plainTable + "INSERT INTO shop.t VALUES (1, 1), (2, 1)")
+	s := withURLs(t, loginTo55(source), target.URL(), "--tables", "shop.*").start()
+	first := source.prepared("first", "UPDATE shop.t SET v = 2 WHERE id = 1")
+	source.ask("shop.t", "I", "2")
+	eventually(t, "the look-up gives up, or is written", func() bool {
+		return strings.Contains(s.log.String(), "PROCESS ON *.*") || target.number("SELECT COUNT(*) FROM shop.t") > 0
+	})
+	source.exec("INSERT INTO shop.t VALUES (3, 1)")
+	eventually(t, "a live change passes", func() bool { return target.number("SELECT COUNT(*) FROM shop.t WHERE id = 3") > 0 })
+	target.expect("SELECT id FROM shop.t", "3")
+	first.exec("XA COMMIT 'first'")
+	s.wait()
+	expectEqual(t, source, target, "shop.t")
+
+	s.stop()
+	source.exec("SET sql_log_bin = 0; GRANT PROCESS ON *.* TO sync; SET sql_log_bin = 1")
+	defer source.exec("SET sql_log_bin = 0; REVOKE PROCESS ON *.* FROM sync; SET sql_log_bin = 1")
+	target.exec("DELETE FROM shop.t WHERE id = 2")
+	second := source.prepared("second", "UPDATE shop.t SET v = 3 WHERE id = 1")
+	defer second.exec("XA ROLLBACK 'second'")
+	source.ask("shop.t", "I", "2")
+	s.start().wait()
+	target.expect("SELECT id, v FROM shop.t ORDER BY id", "1 2, 2 1, 3 1")
+
+	// With that grant, it waits while any session's statement reads as an XA COMMIT.
+	holder, committer := source.session(), source.session()
+	holder.exec("DO GET_LOCK('xa', 0)")
+	var running sync.WaitGroup
+	running.Go(func() { committer.exec("DO GET_LOCK('xa', 100), 'xa commit'") })
+	source.awaitText("SELECT COUNT(*) FROM information_schema.processlist WHERE state = 'User lock'", "1")
+	source.ask("shop.t", "I", "1")
+	eventually(t, "the look-up gives up", func() bool { return strings.Contains(s.log.String(), `"second`) })
+	holder.end()
+	running.Wait()
+	committer.end()
+	s.wait()
 }

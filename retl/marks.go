@@ -16,8 +16,10 @@ import (
 // A slot is a row of retl_watermark. Each window in flight has its own, so that no mark waits for another's lock.
 // The turns have the slots from 0 on, and the inspections and the scans those after them.
 const (
-	// flushSlot is for marks that belong to no window.
-	flushSlot           = -1
+	// flushSlot is for marks that no read depends on.
+	flushSlot = -1
+	// searchSlot is for the barrier before a search of the shards. Package pipeline uses -2.
+	searchSlot          = -3
 	firstInspectionSlot = maxTurns
 	firstScanSlot       = firstInspectionSlot + maxInspections
 )

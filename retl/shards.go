@@ -58,7 +58,7 @@ func (s *shardSearch) holders(ctx context.Context, m sink.Mapping, keys []change
 		return nil, err
 	}
 	for _, ofSource := range groupBySource(shards) {
-		if err := ofSource[0].Door.shards.marker.putBarrier(ctx, flushSlot); err != nil {
+		if err := ofSource[0].Door.shards.marker.putBarrier(ctx, searchSlot); err != nil {
 			return nil, err
 		}
 	}

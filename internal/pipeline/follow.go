@@ -132,6 +132,9 @@ func (s *session) openDoor(from change.Position, queue *apply.Queue) (emit func(
 		emit = s.withoutLiveChanges(emit)
 	}
 	var marks retl.Marks = retl.Watermarks{Source: s.source.lookups, Stream: watermarkName(stream)}
+	if !s.source.binlog.Server().OrdersXACommits() {
+		marks = retl.XAMarks{Marks: marks, Source: s.source.lookups}
+	}
 	if stream.source.ReadOnly {
 		byPosition := binlog.NewMarks(s.source.binlog, from, emit)
 		emit = byPosition.Emit

@@ -40,3 +40,6 @@ func (s Server) CommitOrderSetting() string {
 	}
 	return "binlog_order_commits"
 }
+
+// OrdersXACommits is false for MySQL 5.5, whose XA COMMIT does not take the lock that keeps the binlog's order.
+func (s Server) OrdersXACommits() bool { return s.Version() >= 50600 }
