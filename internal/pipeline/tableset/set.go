@@ -67,6 +67,10 @@ func Open(ctx context.Context, c Config, tables []*change.Table) (*Set, error) {
 		exposed: exposureCheck{source: c.Source, router: c.Pipeline.Router, transforms: c.Target.Transforms},
 		targets: newTargetTables(c),
 	}
+	mappings := Mappings(c.Pipeline.Router, c.Stream.Source, tables)
+	if err := resyncOverlaps(ctx, c, mappings); err != nil {
+		return nil, err
+	}
 	moved, err := s.list.sync(ctx, c.Source, tables, s.exposed)
 	if err != nil {
 		return nil, err
@@ -74,7 +78,7 @@ func Open(ctx context.Context, c Config, tables []*change.Table) (*Set, error) {
 	if err := c.CheckLogged(ctx, tables); err != nil {
 		return nil, err
 	}
-	s.roster, err = openRoster(ctx, c, Mappings(c.Pipeline.Router, c.Stream.Source, tables), moved)
+	s.roster, err = openRoster(ctx, c, mappings, moved)
 	if err != nil {
 		return nil, err
 	}
