@@ -284,7 +284,7 @@ func TestStoredColumnsStayRightWhenOnlyTheTargetCopiesATable(t *testing.T) {
 	target.exec(tables, "CHAR(9)")
 	s := follow(t, source, target, "shop.*")
 	source.exec(`SET time_zone = '+13:00'; INSERT INTO shop.t (id, at) VALUES (1, '2005-03-28 00:00:00');
-		SET time_zone = DEFAULT; INSERT INTO shop.bag (at) VALUES ('2005-03-28 00:00:00')`)
+		INSERT INTO shop.bag (at) VALUES ('2005-03-28 00:00:00'); SET time_zone = DEFAULT`)
 	source.exec("ALTER TABLE shop.t MODIFY v VARCHAR(20); ALTER TABLE shop.bag MODIFY v VARCHAR(20)")
 	s.wait()
 	target.expect("SELECT d FROM shop.t", "2005-03-28")

@@ -1,7 +1,9 @@
 package recount
 
 import (
+	"cmp"
 	"context"
+	"slices"
 
 	"github.com/freedoor/freedoor/internal/change"
 	"github.com/freedoor/freedoor/internal/mysql/multiset"
@@ -24,12 +26,17 @@ type stepResult struct {
 
 // recoverTypes readies the rows that are likely to be written. It is slow, so it comes before the hold.
 func (c *corrector) recoverTypes(ctx context.Context, groups []multiset.Group) error {
+	if !c.recount.Order.Writes {
+		return nil
+	}
 	var rows []change.Row
-	var indexes []int
-	for i, g := range groups {
-		if c.recount.Order.Writes && g.Untyped && g.Source > g.Target {
-			rows = append(rows, g.Row)
-			indexes = append(indexes, i)
+	var parts []*multiset.Group
+	for i := range groups {
+		for _, part := range groups[i].Parts() {
+			if lacksUntyped(part) {
+				rows = append(rows, part.Row)
+				parts = append(parts, part)
+			}
 		}
 	}
 	if len(rows) == 0 {
@@ -38,12 +45,14 @@ func (c *corrector) recoverTypes(ctx context.Context, groups []multiset.Group) e
 	typed, err := c.recount.Stream.RecoverTypes(ctx, rows)
 	for n, row := range typed {
 		if row != nil {
-			groups[indexes[n]].Row = row
-			groups[indexes[n]].Untyped = false
+			parts[n].Row = row
+			parts[n].Untyped = false
 		}
 	}
 	return err
 }
+
+func lacksUntyped(g *multiset.Group) bool { return g.Untyped && g.Source > g.Target }
 
 // step runs while no live change can reach the groups' rows. changes has an entry for each group.
 func (c *corrector) step(ctx context.Context, groups []multiset.Group, changes []*rowChanges) (stepResult, error) {
@@ -52,19 +61,23 @@ func (c *corrector) step(ctx context.Context, groups []multiset.Group, changes [
 		return stepResult{}, err
 	}
 	result := stepResult{groups: len(groups)}
-	for i, g := range groups {
-		missing := g.Source - g.Target
-		cannotWrite := order.Writes && missing > 0 && g.Untyped
-		if changes[i] != nil && changes[i].unsure || g.Source < 0 || cannotWrite {
+	for i := range groups {
+		g := &groups[i]
+		cannotWrite := order.Writes && slices.ContainsFunc(g.Parts(), lacksUntyped)
+		// Changes are counted by row, and do not tell which of its variants they took.
+		unsure := changes[i] != nil && (changes[i].unsure || g.Variants != nil)
+		if unsure || g.Source < 0 || cannotWrite {
 			result.again = append(result.again, g.Sum)
 			continue
 		}
 		result.Rows += g.Source
-		if missing > 0 || missing < 0 && !order.IgnoresExtra {
-			result.Found = append(result.Found, Difference{Sum: g.Sum, Row: g.Row, Missing: missing})
+		found := Differences(g)
+		result.Corrected = append(result.Corrected, c.allowed(found)...)
+		if order.IgnoresExtra {
+			found = slices.DeleteFunc(found, func(d Difference) bool { return d.Missing < 0 })
 		}
+		result.Found = append(result.Found, found...)
 	}
-	result.Corrected = c.allowed(result.Found)
 	if err := c.keepDeleted(ctx, result.Corrected); err != nil {
 		return stepResult{}, err
 	}
@@ -92,12 +105,32 @@ func (c *corrector) bringUpToDate(ctx context.Context, groups []multiset.Group, 
 	return err
 }
 
-// allowed returns the corrections that the order allows.
+// Differences returns those of one row, which has several only if it has variants. The extra ones come first.
+func Differences(g *multiset.Group) (found []Difference) {
+	for _, part := range g.Parts() {
+		if part.Source != part.Target {
+			missing := part.Source - part.Target
+			found = append(found, Difference{Sum: part.Sum, Variant: part.Variant, Row: part.Row, Missing: missing})
+		}
+	}
+	slices.SortFunc(found, func(a, b Difference) int { return cmp.Compare(a.Missing, b.Missing) })
+	return found
+}
+
+// allowed returns the corrections of one row that the order allows. An extra variant that stays takes the place of
+// a missing one, or each job would add another copy where the target computes other values.
 func (c *corrector) allowed(found []Difference) (corrections []Difference) {
+	var staying int64
 	for _, d := range found {
 		if d.Missing < 0 {
-			d.Missing = max(d.Missing, -c.deletesLeft)
-			c.deletesLeft += d.Missing
+			deleted := min(-d.Missing, c.deletesLeft)
+			c.deletesLeft -= deleted
+			staying += -d.Missing - deleted
+			d.Missing = -deleted
+		} else {
+			replaced := min(d.Missing, staying)
+			staying -= replaced
+			d.Missing -= replaced
 		}
 		if d.Missing < 0 || d.Missing > 0 && c.recount.Order.Writes {
 			corrections = append(corrections, d)

@@ -129,7 +129,7 @@ func (p *pass) tooBusy(ctx context.Context, patient bool) bool {
 func (p *pass) collect(sorter *multiset.Sorter, inSource bool) multiset.Visitor {
 	hasher := p.recount.newHasher()
 	return func(row change.Row, untyped bool) error {
-		g := multiset.Group{Sum: hasher.Sum(row), Row: row}
+		g := hasher.Group(row)
 		switch {
 		case !p.left.wants(g.Sum):
 			return nil
@@ -150,7 +150,7 @@ func (p *pass) takeSteps(ctx context.Context, sorter *multiset.Sorter) error {
 	most := min(pacer.Step(), stepRows)
 	err := sorter.Each(func(g multiset.Group) error {
 		groups = append(groups, g)
-		size += g.Row.Size()
+		size += g.Row.Size() * (1 + len(g.Variants))
 		if len(groups) < most && size < stepBytes {
 			return nil
 		}

@@ -9,8 +9,9 @@
 //     its deletes since the high mark. While a step compares that with the target, changes to its rows wait.
 //
 // A count, unlike a keyed row, cannot have a change replayed twice. So a row that changed between the marks, which the
-// snapshot may or may not show, is left for another pass. So is a row that a cascade may have changed. If the changes
-// outgrow their memory, the pass keeps to the lower hashes, and the next pass goes on from there.
+// snapshot may or may not show, is left for another pass. So is a row that a cascade may have changed, and a
+// changed row whose copies differ in generated columns. If the changes outgrow their memory, the pass keeps to the
+// lower hashes, and the next pass goes on from there.
 //
 // Nothing is stored. After a crash a recount begins again, and finds that much less to correct.
 // Start at Recount.Run. Stage is the applier's side.
@@ -29,7 +30,9 @@ import (
 // Difference is a row of which the source and the target have different numbers, at one place in the stream.
 type Difference struct {
 	Sum multiset.Sum
-	Row change.Row
+	// Variant is described at multiset.Hasher.
+	Variant uint64
+	Row     change.Row
 	// Missing is how many copies the target lacks. It is negative if the target has too many.
 	Missing int64
 }

@@ -22,7 +22,9 @@ type inquiry struct {
 	// keyless and hasher are nil if the table has a key. Only the watch uses the hasher.
 	keyless keylessRows
 	hasher  *multiset.Hasher
-	rest    rest
+	// variants has the keys of each such row. A change to the row counts for all of them.
+	variants map[multiset.Sum][]change.Key
+	rest     rest
 
 	// horizon is that of the present poll, and resting says that it is due to nobody writing the table.
 	horizon time.Time
@@ -55,8 +57,11 @@ func newInquiry(ctx context.Context, b *batch, s Suspects) (*inquiry, error) {
 	}
 	if s.Table.definition().Keyless() {
 		q.keyless, q.hasher = keylessRows{}, s.Table.Shards[0].NewHasher()
+		q.variants = map[multiset.Sum][]change.Key{}
 		for _, row := range s.Rows {
-			key := keyOfSum(q.hasher.Sum(row))
+			g := q.hasher.Group(row)
+			key := keyOfGroup(g)
+			q.variants[g.Sum] = append(q.variants[g.Sum], key)
 			q.keyless[key] = row
 			q.add(key)
 		}
@@ -102,10 +107,16 @@ func (q *inquiry) observe(shard int, c change.Change, logged time.Time, early bo
 // observeKeyless keeps no versions, since a row without a key has only a number of copies.
 func (q *inquiry) observeKeyless(c change.Change) {
 	for _, row := range []change.Row{c.Before, c.After} {
+		if row == nil {
+			continue
+		}
 		if !multiset.Known(c.Table, row) {
 			q.gaps = true
-		} else if row != nil {
-			if s := q.suspects[keyOfSum(q.hasher.Sum(row))]; s != nil {
+			continue
+		}
+		for _, key := range q.variants[q.hasher.Sum(row)] {
+			s := q.suspects[key]
+			if s != nil {
 				s.trail.changes++
 				s.trail.changedAt = time.Now()
 			}

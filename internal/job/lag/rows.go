@@ -91,7 +91,7 @@ func clipped(m sink.Mismatch) sink.Mismatch {
 	return m
 }
 
-// keylessRows are the suspects of a table that has no key. Their sums stand in for keys.
+// keylessRows are the suspects of a table that has no key. Their sums and variants stand in for keys.
 type keylessRows map[change.Key]change.Row
 
 // NewHasher returns what tells the rows of a table without a key apart, on both sides.
@@ -105,8 +105,10 @@ func (s Shard) ScanSource(ctx context.Context, visit multiset.Visitor) error {
 	return multiset.New(s.Mapping.Source, s.Mapping.Source, "").Scan(ctx, s.Source.db, s.Where, visit)
 }
 
-func keyOfSum(sum multiset.Sum) change.Key {
-	return change.Key(binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(nil, sum.High), sum.Low))
+func keyOfGroup(g multiset.Group) change.Key {
+	key := binary.BigEndian.AppendUint64(nil, g.Sum.High)
+	key = binary.BigEndian.AppendUint64(key, g.Sum.Low)
+	return change.Key(binary.BigEndian.AppendUint64(key, g.Variant))
 }
 
 // count scans both sides, since no index need find such rows. It returns those whose numbers of copies differ.
@@ -116,7 +118,8 @@ func (k keylessRows) count(ctx context.Context, table *Table, keys []change.Key)
 	missing := make(map[change.Key]int64, len(keys))
 	counting := func(sign int64) multiset.Visitor {
 		return func(row change.Row, _ bool) error {
-			if key := keyOfSum(hasher.Sum(row)); k[key] != nil {
+			key := keyOfGroup(hasher.Group(row))
+			if k[key] != nil {
 				missing[key] += sign
 			}
 			return nil

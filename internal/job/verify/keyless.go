@@ -106,9 +106,9 @@ func kindAndCopies(d recount.Difference) (job.DifferenceKind, int64) {
 	return job.Extra, -d.Missing
 }
 
-// evidenceKey names the nth copy of a row.
+// evidenceKey names the nth copy of a row, in one of its variants.
 func evidenceKey(d recount.Difference, n int64) change.Key {
-	return change.Key(fmt.Sprintf("%016x%016x %d", d.Sum.High, d.Sum.Low, n))
+	return change.Key(fmt.Sprintf("%016x%016x %d", d.Sum.High, d.Sum.Low^d.Variant, n))
 }
 
 // appendEvidence appends an item for each copy that differs, until there are so many in all.

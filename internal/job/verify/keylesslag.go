@@ -42,11 +42,10 @@ func (j judgedRows) run(ctx context.Context) error {
 	var rows []change.Row
 	size := 0
 	err = sorter.Each(func(g multiset.Group) error {
-		if g.Source == g.Target {
-			return nil
+		for _, d := range recount.Differences(&g) {
+			rows = append(rows, d.Row)
+			size += d.Row.Size()
 		}
-		rows = append(rows, g.Row)
-		size += g.Row.Size()
 		if len(rows) < lag.BatchKeys && size < gatheredBytes {
 			return nil
 		}
@@ -66,7 +65,9 @@ func (j judgedRows) sort(ctx context.Context, shard lag.Shard, sorter *multiset.
 	}
 	read := 0
 	err := shard.ScanSource(ctx, func(row change.Row, _ bool) error {
-		if err := sorter.Add(multiset.Group{Sum: hasher.Sum(row), Row: row, Source: 1}); err != nil {
+		g := hasher.Group(row)
+		g.Source = 1
+		if err := sorter.Add(g); err != nil {
 			return err
 		}
 		read++
@@ -81,7 +82,9 @@ func (j judgedRows) sort(ctx context.Context, shard lag.Shard, sorter *multiset.
 		return err
 	}
 	return shard.Counted.Scan(ctx, shard.Where, func(row change.Row, _ bool) error {
-		return sorter.Add(multiset.Group{Sum: hasher.Sum(row), Row: row, Target: 1})
+		g := hasher.Group(row)
+		g.Target = 1
+		return sorter.Add(g)
 	})
 }
 
@@ -89,7 +92,7 @@ func (j judgedRows) confirm(ctx context.Context, shard lag.Shard, rows []change.
 	hasher := shard.NewHasher()
 	suspected := []lag.Suspects{{Table: &lag.Table{Shards: []lag.Shard{shard}}, Rows: rows}}
 	return j.verifier.Judge.Confirm(ctx, suspected, func(o lag.Outcome) error {
-		d := recount.Difference{Sum: hasher.Sum(o.Row), Row: o.Row, Missing: o.Copies}
+		d := recount.Difference{Sum: hasher.Sum(o.Row), Variant: hasher.Variant(o.Row), Row: o.Row, Missing: o.Copies}
 		if o.Mismatch.Extra {
 			d.Missing = -o.Copies
 		}

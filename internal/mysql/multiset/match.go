@@ -29,6 +29,8 @@ type Table struct {
 	// filter is a condition that all the rows meet, or empty.
 	filter  string
 	columns []column
+	// preferred are generated columns that choose among a row's copies.
+	preferred []column
 	// hash is nil unless the stored table has it.
 	hash *rowHash
 }
@@ -74,6 +76,18 @@ func (t Table) Comparing(columns []int) *Table {
 	return &t
 }
 
+// Preferring returns a table that changes first those copies of a row which also have its generated values.
+// It goes by the columns that the stored table does not compute at each read.
+func (t Table) Preferring(virtual func(column string) bool) *Table {
+	t.preferred = nil
+	for i, c := range t.as.Columns {
+		if c.Generated && !virtual(t.column(i).to.Name) {
+			t.preferred = append(t.preferred, t.column(i))
+		}
+	}
+	return &t
+}
+
 // WithDigits returns a table that also finds the numbers which exceed the digits of their stored columns.
 func (t Table) WithDigits(byName map[string]sqlvalue.Digits) *Table {
 	t.columns = slices.Clone(t.columns)
@@ -103,13 +117,19 @@ type Match struct {
 	// Where finds them. It may also find rows whose numbers are equal and spelled otherwise: in a JSON document, or as
 	// the two zeros of a FLOAT. Exact, unless it is empty, tells those apart.
 	Where, Exact string
+	// preferred has a condition for each generated value that some of the copies may lack.
+	preferred []string
 }
 
 // First returns the end of an UPDATE or a DELETE of at most n copies.
 func (m Match) First(n int64) string {
-	order := ""
+	best := m.preferred
 	if m.Exact != "" {
-		order = " ORDER BY (" + m.Exact + ") DESC"
+		best = slices.Concat([]string{m.Exact}, best)
+	}
+	order := ""
+	if len(best) > 0 {
+		order = " ORDER BY (" + strings.Join(best, ") DESC,(") + ") DESC"
 	}
 	return fmt.Sprintf(" WHERE %s%s LIMIT %d", m.Where, order, n)
 }
@@ -135,7 +155,13 @@ func (t *Table) Match(row change.Row) Match {
 	if len(where) == 0 {
 		return Match{Where: "TRUE"}
 	}
-	return Match{Where: strings.Join(where, " AND "), Exact: strings.Join(exact, " AND ")}
+	var preferred []string
+	for _, c := range t.preferred {
+		if row[c.index].State <= change.Null {
+			preferred = append(preferred, c.match(row[c.index], true).Where)
+		}
+	}
+	return Match{Where: strings.Join(where, " AND "), Exact: strings.Join(exact, " AND "), preferred: preferred}
 }
 
 // match is for one value. hashed says that the index does not need the column's strings.

@@ -2,6 +2,7 @@ package multiset
 
 import (
 	"bufio"
+	"cmp"
 	"container/heap"
 	"encoding/binary"
 	"errors"
@@ -9,21 +10,10 @@ import (
 	"io"
 	"os"
 	"slices"
-
-	"github.com/freedoor/freedoor/internal/change"
 )
 
 // ErrTempFile marks the errors of a Sorter's file.
 var ErrTempFile = errors.New("its rows cannot be sorted in TMPDIR")
-
-// Group is one distinct row, and how often each side has it.
-type Group struct {
-	Sum            Sum
-	Row            change.Row
-	Source, Target int64
-	// Untyped is described at Visitor.
-	Untyped bool
-}
 
 // Sorter takes the rows of two tables, and gives them back as groups in the order of their sums.
 // What does not fit its memory goes to a temporary file, in sorted runs.
@@ -42,6 +32,7 @@ type Sorter struct {
 // record is a Group with its row packed elsewhere.
 type record struct {
 	sum            Sum
+	variant        uint64
 	source, target int64
 	untyped        bool
 	// The row is size bytes at offset, in memory. In the file it follows the record.
@@ -49,7 +40,7 @@ type record struct {
 }
 
 // recordMemory is about the size of a record.
-const recordMemory = 56
+const recordMemory = 64
 
 // NewSorter is for rows of so many columns, and uses about so many bytes of memory. It must be closed.
 func NewSorter(columns, memory int) *Sorter { return &Sorter{columns: columns, memory: memory} }
@@ -61,7 +52,8 @@ func (s *Sorter) Add(g Group) error {
 		s.rows = appendValue(s.rows, value)
 	}
 	s.records = append(s.records, record{
-		sum: g.Sum, source: g.Source, target: g.Target, untyped: g.Untyped, offset: offset, size: len(s.rows) - offset,
+		sum: g.Sum, variant: g.Variant, source: g.Source, target: g.Target, untyped: g.Untyped,
+		offset: offset, size: len(s.rows) - offset,
 	})
 	if len(s.rows)+len(s.records)*recordMemory < s.memory {
 		return nil
@@ -72,20 +64,23 @@ func (s *Sorter) Add(g Group) error {
 	return nil
 }
 
-// compareRecords puts the source's record of a sum first, since that one's row is kept.
+// compareRecords puts the source's record of a variant first, since that one's row is kept.
 func compareRecords(a, b record) int {
-	if order := a.sum.Compare(b.sum); order != 0 {
-		return order
+	if a.sum != b.sum {
+		return a.sum.Compare(b.sum)
 	}
-	return int(min(b.source, 1) - min(a.source, 1))
+	return cmp.Or(cmp.Compare(a.variant, b.variant), int(min(b.source, 1)-min(a.source, 1)))
 }
 
-// sortRun sorts the records in memory, and leaves one for each sum.
+func (r record) sameRow(other record) bool { return r.sum == other.sum && r.variant == other.variant }
+
+// sortRun sorts the records in memory, and leaves one for each variant.
 func (s *Sorter) sortRun() {
 	slices.SortFunc(s.records, compareRecords)
 	distinct := s.records[:0]
 	for _, r := range s.records {
-		if last := len(distinct) - 1; last >= 0 && distinct[last].sum == r.sum {
+		last := len(distinct) - 1
+		if last >= 0 && distinct[last].sameRow(r) {
 			distinct[last].source += r.source
 			distinct[last].target += r.target
 		} else {
@@ -129,14 +124,15 @@ func (r record) appendTo(dst []byte) []byte {
 	if r.untyped {
 		untyped = 1
 	}
-	for _, n := range [...]uint64{r.sum.High, r.sum.Low, uint64(r.source), uint64(r.target), untyped, uint64(r.size)} {
+	fields := [...]uint64{r.sum.High, r.sum.Low, r.variant, uint64(r.source), uint64(r.target), untyped, uint64(r.size)}
+	for _, n := range fields {
 		dst = binary.AppendUvarint(dst, n)
 	}
 	return dst
 }
 
 func readRecord(from *bufio.Reader) (_ record, err error) {
-	var n [6]uint64
+	var n [7]uint64
 	for i := range n {
 		n[i], err = binary.ReadUvarint(from)
 		if err != nil {
@@ -144,15 +140,38 @@ func readRecord(from *bufio.Reader) (_ record, err error) {
 		}
 	}
 	sum := Sum{High: n[0], Low: n[1]}
-	return record{sum: sum, source: int64(n[2]), target: int64(n[3]), untyped: n[4] == 1, size: int(n[5])}, nil
+	return record{
+		sum: sum, variant: n[2], source: int64(n[3]), target: int64(n[4]), untyped: n[5] == 1, size: int(n[6]),
+	}, nil
 }
 
 func (s *Sorter) group(r record, packed []byte) Group {
-	return Group{Sum: r.sum, Row: unpackRow(packed, s.columns), Source: r.source, Target: r.target, Untyped: r.untyped}
+	row := unpackRow(packed, s.columns)
+	return Group{Sum: r.sum, Variant: r.variant, Row: row, Source: r.source, Target: r.target, Untyped: r.untyped}
 }
 
 // Each visits the groups in order, until visit fails. Nothing may be added afterwards.
 func (s *Sorter) Each(visit func(Group) error) error {
+	var open Group
+	err := s.eachVariant(func(next Group) error {
+		if open.Row != nil && open.Sum == next.Sum {
+			open.addVariant(next)
+			return nil
+		}
+		whole := open
+		open = next
+		if whole.Row == nil {
+			return nil
+		}
+		return visit(whole)
+	})
+	if err != nil || open.Row == nil {
+		return err
+	}
+	return visit(open)
+}
+
+func (s *Sorter) eachVariant(visit func(Group) error) error {
 	if s.file != nil {
 		return s.merge(visit)
 	}
@@ -206,19 +225,20 @@ func (s *Sorter) openRuns() (runs runHeap, err error) {
 	return runs, nil
 }
 
-// nextGroup takes the lowest sum from every run that has it.
+// nextGroup takes the lowest variant from every run that has it.
 func (s *Sorter) nextGroup(runs *runHeap) (Group, error) {
 	first := (*runs)[0]
 	s.rows = slices.Grow(s.rows[:0], first.next.size)[:first.next.size]
 	if _, err := io.ReadFull(first.reader, s.rows); err != nil {
 		return Group{}, err
 	}
-	g := s.group(first.next, s.rows)
+	lowest := first.next
+	g := s.group(lowest, s.rows)
 	for {
 		if err := runs.advance(); err != nil {
 			return Group{}, err
 		}
-		if len(*runs) == 0 || (*runs)[0].next.sum != g.Sum {
+		if len(*runs) == 0 || !(*runs)[0].next.sameRow(lowest) {
 			return g, nil
 		}
 		same := (*runs)[0]

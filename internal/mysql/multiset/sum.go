@@ -1,5 +1,6 @@
 // Package multiset handles the rows of a table that has no key. Such a table is a multiset: a row is known only by
-// its values, and may be there several times. Generated columns do not count, since they follow from the others.
+// its values, and may be there several times. Generated columns do not identify it, since a row image need not have
+// the values that a SELECT gives. Copies that differ in them, as by their writers' time zones, are variants of one row.
 //
 // The package tells rows apart (sum.go), finds a row's copies on a server (match.go) by an index (index.go), reads a
 // whole table (scan.go), and brings equal rows together (sorter.go). Package recount compares two tables with these.
@@ -33,10 +34,32 @@ type Hasher struct {
 
 // Sum takes a row whose values are all known, apart from generated ones.
 func (h *Hasher) Sum(row change.Row) Sum {
+	h.pack(row, false)
+	sum := sha256.Sum256(h.packed)
+	return Sum{High: binary.BigEndian.Uint64(sum[:]), Low: binary.BigEndian.Uint64(sum[8:])}
+}
+
+// Variant stands for the values of a row's generated columns. It is 0 if there are no such columns.
+func (h *Hasher) Variant(row change.Row) uint64 {
+	h.pack(row, true)
+	if len(h.packed) == 0 {
+		return 0
+	}
+	sum := sha256.Sum256(h.packed)
+	return binary.BigEndian.Uint64(sum[:])
+}
+
+// Group returns a row's group, with no copies yet.
+func (h *Hasher) Group(row change.Row) Group {
+	return Group{Sum: h.Sum(row), Variant: h.Variant(row), Row: row}
+}
+
+// pack takes either the generated columns or the others.
+func (h *Hasher) pack(row change.Row, generated bool) {
 	h.packed = h.packed[:0]
 	for i := range h.Table.Columns {
 		c := &h.Table.Columns[i]
-		if c.Generated {
+		if c.Generated != generated {
 			continue
 		}
 		value := row[i]
@@ -48,8 +71,6 @@ func (h *Hasher) Sum(row change.Row) Sum {
 		}
 		h.packed = appendValue(h.packed, value)
 	}
-	sum := sha256.Sum256(h.packed)
-	return Sum{High: binary.BigEndian.Uint64(sum[:]), Low: binary.BigEndian.Uint64(sum[8:])}
 }
 
 // Known reports whether a row image has all the values that tell its row from others. A nil image has.

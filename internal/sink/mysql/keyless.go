@@ -44,15 +44,25 @@ func (w keylessWriter) write(ctx context.Context, p *plan.Plan, changes []change
 
 // netChange is what a run of changes does to the copies of one row.
 type netChange struct {
-	row change.Row
+	row     change.Row
+	variant uint64
 	// deleted are copies from before the run, and inserted are those that the run leaves.
 	deleted, inserted int64
 }
 
-// writeMerged writes all the deletes, and then all the rows.
 func (w keylessWriter) writeMerged(ctx context.Context, p *plan.Plan, changes []change.Change) error {
+	for _, run := range mergeKeyless(changes) {
+		if err := w.writeRun(ctx, p, run); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// writeRun writes all the deletes, and then all the rows.
+func (w keylessWriter) writeRun(ctx context.Context, p *plan.Plan, run []netChange) error {
 	var rows []change.Row
-	for _, net := range mergeKeyless(changes) {
+	for _, net := range run {
 		if net.deleted > 0 {
 			if err := w.rows.Tx.Add(ctx, p.Multiset.DeleteSQL(net.row, net.deleted)); err != nil {
 				return err
@@ -65,19 +75,25 @@ func (w keylessWriter) writeMerged(ctx context.Context, p *plan.Plan, changes []
 
 // mergeKeyless returns the rows in the order in which they first appear. A delete cancels an insert before it.
 // An insert does not cancel a delete before it, since the target may lack the row.
-func mergeKeyless(changes []change.Change) (merged []netChange) {
+// Where a row comes again with other generated values, a new run begins.
+func mergeKeyless(changes []change.Change) (runs [][]netChange) {
 	if len(changes) == 0 {
 		return nil
 	}
 	hasher := multiset.Hasher{Table: changes[0].Table}
 	index := make(map[multiset.Sum]int, len(changes))
+	var merged []netChange
 	of := func(row change.Row) *netChange {
-		sum := hasher.Sum(row)
+		sum, variant := hasher.Sum(row), hasher.Variant(row)
 		i, seen := index[sum]
+		if seen && merged[i].variant != variant {
+			runs = append(runs, merged)
+			merged, index, seen = nil, map[multiset.Sum]int{}, false
+		}
 		if !seen {
 			i = len(merged)
 			index[sum] = i
-			merged = append(merged, netChange{})
+			merged = append(merged, netChange{variant: variant})
 		}
 		merged[i].row = row
 		return &merged[i]
@@ -95,7 +111,7 @@ func mergeKeyless(changes []change.Change) (merged []netChange) {
 			of(c.After).inserted++
 		}
 	}
-	return merged
+	return append(runs, merged)
 }
 
 // update keeps the values of the columns that only the target has.

@@ -70,7 +70,7 @@ func (h *history) edits(s ddl.Statement) (edits []Edit) {
 			if !s.RemovesRows && (s.MayClearDates(old) || s.MayRecompute(old)) {
 				e.Unlogged, e.Rewritten = true, true
 			}
-			// A resync does not compare the generated columns of a table without a key, so its copy must compute them.
+			// Without a key, a resync would have to delete each row that it mends, so the copy computes them too.
 			if s.MayRecompute(old) && s.ForcesCopy() && old.Keyless() && e.Clauses != nil {
 				e.Clauses = append(e.Clauses, ddl.Clause{Op: ddl.Option, SQL: ddl.AlgorithmCopy})
 			}

@@ -108,6 +108,9 @@ func (c *Cache) Build(m sink.Mapping, target TargetTable) *Plan {
 	}
 	p.Refusal = CheckTriggers(m, target.Triggers)
 	p.setDigits(target.floatDigits)
+	if p.Multiset != nil {
+		p.Multiset = p.Multiset.Preferring(target.isVirtual)
+	}
 	p.ReadBack = newReadBack(p, target, target.riskOf)
 	if p.allowsLaxMode() {
 		p.LaxReadBack = sync.OnceValue(func() *ReadBack { return newReadBack(p, target, target.laxRiskOf) })

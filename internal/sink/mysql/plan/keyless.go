@@ -44,3 +44,54 @@ func (r *ReadBack) verifyCopies(
 	}
 	return r.lossIn(risky[len(risky)-1]) // other rows have each of its values
 }
+
+func (t TargetTable) isVirtual(column string) bool {
+	g, generated := t.generated[column]
+	return generated && !g.stored
+}
+
+// MayHaveVariants reports whether a table without a key may compute other values for one copy of a row than for
+// another. An earlier copy that is exact would then hide a wrong one from Verify.
+func (r *ReadBack) MayHaveVariants() bool {
+	return r != nil && r.plan.Multiset != nil && len(r.generated()) > 0
+}
+
+func (r *ReadBack) generated() []int {
+	ordinary := func(i int) bool { return !r.plan.Shared.Columns[i].Generated }
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(r.risks)), ordinary)
+}
+
+// WatchVariants comes before rows are written. Afterwards, check returns a sqlerr.DataLoss if more of their copies
+// have other generated values than before. It is nil if Verify is enough.
+func (r *ReadBack) WatchVariants(
+	ctx context.Context, conn sqlx.QueryerContext, rows []change.Row,
+) (check func() error, _ error) {
+	rows = slices.DeleteFunc(r.AtRisk(rows), func(row change.Row) bool { return !row.Whole() })
+	all, before, err := r.countVariants(ctx, conn, rows)
+	if all == 0 || err != nil {
+		return nil, err
+	}
+	return func() error {
+		_, after, err := r.countVariants(ctx, conn, rows)
+		if err == nil && after > before {
+			return r.lossIn(r.generated()[0])
+		}
+		return err
+	}, nil
+}
+
+// countVariants returns how many copies some rows have, and how many of those have other generated values.
+func (r *ReadBack) countVariants(
+	ctx context.Context, conn sqlx.QueryerContext, rows []change.Row,
+) (all, others int64, _ error) {
+	copies, err := r.plan.Multiset.Count(ctx, conn, rows, true)
+	if err != nil || !slices.ContainsFunc(copies, func(n int64) bool { return n > 0 }) {
+		return 0, 0, err
+	}
+	exact, err := r.plan.Multiset.Comparing(r.generated()).Count(ctx, conn, rows, true)
+	for i, n := range exact {
+		all += copies[i]
+		others += copies[i] - n
+	}
+	return all, others, err
+}

@@ -249,7 +249,6 @@ func (p *planner) alter(e sink.Edit, target *change.Table) {
 	if table.betweenKeys() && e.New.SharesKeys() { // no one key can compare such shards; the last resyncs them all
 		return
 	}
-	recomputes = recomputes && !table.after.Keyless() // a resync would not compare those columns
 	if e.Unlogged || recomputes || columns.rowsDiffer && !isCreate(e) {
 		isGenerated := func(c change.Column) bool { return c.Generated }
 		request := e.Resync(columns.keysDiffer || recomputes && slices.ContainsFunc(target.KeyColumns(), isGenerated))

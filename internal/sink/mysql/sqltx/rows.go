@@ -282,24 +282,27 @@ func (w *RowWriter) writeExactly(
 	if len(rows) == 0 {
 		return nil
 	}
+	readBack, err := w.prepareReadBack(ctx, p, rows)
+	if err != nil {
+		return err
+	}
 	if p.Zones == nil {
 		if err := write(plan.Zone{}); err != nil {
 			return err
 		}
-		return w.readBack(ctx, p, rows)
+		return readBack()
 	}
 	zones := p.Zones
 	if len(rows) > 1 {
 		zones = zones[:plan.LikelyZones]
 	}
-	var err error
 	for _, zone := range zones {
 		w.Tx.Queue("SAVEPOINT zoned")
 		w.Tx.Queue(zone.SQL())
 		err = write(zone)
 		w.Tx.Queue(UTCSQL)
 		if err == nil {
-			err = w.readBack(ctx, p, rows)
+			err = readBack()
 		}
 		if !sqlerr.IsDataLoss(err) {
 			break
@@ -312,11 +315,32 @@ func (w *RowWriter) writeExactly(
 	return err
 }
 
-func (w *RowWriter) readBack(ctx context.Context, p *plan.Plan, rows []change.Row) error {
+// prepareReadBack comes before rows are written, and returns what checks them afterwards.
+func (w *RowWriter) prepareReadBack(ctx context.Context, p *plan.Plan, rows []change.Row) (func() error, error) {
 	check := p.ReadBack
 	if w.lax {
 		check = p.LaxReadBack()
 	}
+	readBack := func() error { return w.readBack(ctx, p, check, rows) }
+	if !check.MayHaveVariants() {
+		return readBack, nil
+	}
+	if err := w.Tx.Flush(ctx); err != nil {
+		return nil, err
+	}
+	checkVariants, err := check.WatchVariants(ctx, w.Tx.Conn(), rows)
+	if checkVariants == nil {
+		return readBack, err
+	}
+	return func() error {
+		if err := readBack(); err != nil {
+			return err
+		}
+		return checkVariants()
+	}, nil
+}
+
+func (w *RowWriter) readBack(ctx context.Context, p *plan.Plan, check *plan.ReadBack, rows []change.Row) error {
 	if check == nil {
 		return nil
 	}
