@@ -66,8 +66,9 @@ func (j jobPipeline) Stream(source string) (runner.Stream, error) {
 
 func (j jobPipeline) AwaitJob(ctx context.Context, id int64) error {
 	ignoreProgress := func() error { return nil }
-	// A search of the shards may queue a key for a stream that has been waited for already, so there are two rounds.
-	for range 2 {
+	// A search of the shards may queue a key for a stream that has been waited for already, so several streams
+	// take two rounds.
+	for range min(len(j.Streams()), 2) {
 		for _, s := range j.Streams() {
 			if err := s.AwaitChunks(ctx, id, 0, ignoreProgress); err != nil {
 				return err

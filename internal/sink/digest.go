@@ -2,6 +2,7 @@ package sink
 
 import (
 	"context"
+	"time"
 
 	"github.com/freedoor/freedoor/internal/change"
 	"github.com/freedoor/freedoor/internal/mysql/digest"
@@ -26,6 +27,8 @@ type DigestTables interface {
 	Hashed(m Mapping, where, salt string) HashedTable
 	// RowsOfOtherShards counts the rows in m's target whose shard column names none of the shards.
 	RowsOfOtherShards(ctx context.Context, m Mapping, shards []string) (int, error)
+	// RoundTrip is how far away the target is.
+	RoundTrip() time.Duration
 }
 
 // HashedTable is the rows of one source table in a Digester.

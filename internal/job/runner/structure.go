@@ -1,10 +1,12 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
 	"github.com/freedoor/freedoor/internal/change"
+	"github.com/freedoor/freedoor/internal/fault"
 	"github.com/freedoor/freedoor/internal/job"
 	"github.com/freedoor/freedoor/internal/job/lag"
 	"github.com/freedoor/freedoor/internal/job/verify"
@@ -13,20 +15,17 @@ import (
 
 const noStructure = "the structure was not compared, since only a MySQL target has one"
 
-// compareStructure comes before the rows, so that a job which cannot compare those still says what is in the way.
-func (a attempt) compareStructure(
-	ctx context.Context, j *job.Job, judge *lag.Judge, sources map[string]*lag.Source,
+// besideStructure calls find, and compares the structure. That is always completed, so a job which cannot compare
+// the rows still says what is in the way. Both run at once, unless they would share a judge.
+func (a attempt) besideStructure(
+	ctx context.Context, j *job.Job, judge *lag.Judge, sources map[string]*lag.Source, find func(context.Context) error,
 ) error {
-	if j.Request.Resync != nil {
-		return nil
-	}
 	comparer := a.pipeline.Target().Structures()
-	if comparer == nil {
-		if !j.Request.Structure || slices.Contains(j.Warnings, noStructure) {
-			return nil
+	if comparer == nil || j.Request.Resync != nil {
+		if err := a.warnOfNoStructure(ctx, j); err != nil {
+			return err
 		}
-		j.Warnings = append(j.Warnings, noStructure)
-		return a.store.Jobs.SaveSpans(ctx, j)
+		return find(ctx)
 	}
 	tables, err := a.tablesWithSiblings(j)
 	if err != nil {
@@ -38,10 +37,29 @@ func (a attempt) compareStructure(
 		}
 		return true, a.flushStreams(ctx)
 	}
-	j.Structure, err = verify.CompareStructure(ctx, comparer, tables, catchUp)
-	if err != nil {
-		return err
+	group, findCtx := fault.NewGroup(ctx)
+	group.Go(func() (err error) {
+		j.Structure, err = verify.CompareStructure(ctx, comparer, tables, catchUp)
+		if err != nil {
+			return err
+		}
+		return a.store.Jobs.SaveSpans(ctx, j)
+	})
+	if judge != nil {
+		if err := group.Wait(); err != nil {
+			return err
+		}
+		return find(ctx)
 	}
+	findErr := fault.Catch(func() error { return find(findCtx) })
+	return cmp.Or(group.Wait(), findErr)
+}
+
+func (a attempt) warnOfNoStructure(ctx context.Context, j *job.Job) error {
+	if j.Request.Resync != nil || !j.Request.Structure || slices.Contains(j.Warnings, noStructure) {
+		return nil
+	}
+	j.Warnings = append(j.Warnings, noStructure)
 	return a.store.Jobs.SaveSpans(ctx, j)
 }
 

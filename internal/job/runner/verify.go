@@ -21,9 +21,6 @@ func (a attempt) verify(ctx context.Context, j *job.Job, conditions map[string]w
 	if err != nil {
 		return "", err
 	}
-	if err := a.compareStructure(ctx, j, judge, sources); err != nil {
-		return "", err
-	}
 	v := &verify.Verifier{
 		Judge:       judge,
 		Job:         j,
@@ -41,7 +38,7 @@ func (a attempt) verify(ctx context.Context, j *job.Job, conditions map[string]w
 	for _, stream := range a.pipeline.Streams() {
 		v.Streams = append(v.Streams, verifyStream{Stream: stream, target: target, job: j, lag: sources[stream.Name()]})
 	}
-	if err := v.Find(ctx); err != nil {
+	if err := a.besideStructure(ctx, j, judge, sources, v.Find); err != nil {
 		return "", err
 	}
 	if err := a.saveEndPositions(ctx, j); err != nil {

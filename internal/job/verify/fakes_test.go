@@ -8,6 +8,7 @@ import (
 	"iter"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/freedoor/freedoor/internal/change"
 	"github.com/freedoor/freedoor/internal/fault"
@@ -193,6 +194,8 @@ func (d memDigester) Copy(sink.Mapping) (sink.Copy, error) { return memCopy{rows
 func (d memDigester) Hashed(m sink.Mapping, _, _ string) sink.HashedTable {
 	return sink.HashedTable{Hasher: d.rows, Name: m.Into, Columns: m.Source.Columns}
 }
+
+func (memDigester) RoundTrip() time.Duration { return 0 }
 
 func (memDigester) RowsOfOtherShards(context.Context, sink.Mapping, []string) (int, error) {
 	return 0, nil

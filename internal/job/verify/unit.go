@@ -8,6 +8,7 @@ import (
 	"github.com/freedoor/freedoor/internal/job/pace"
 	"github.com/freedoor/freedoor/internal/mysql/lookup"
 	"github.com/freedoor/freedoor/internal/sink"
+	"github.com/freedoor/freedoor/retl"
 )
 
 // shard is one source table of the pipeline, whether or not it is merged with others.
@@ -26,6 +27,12 @@ func (s *shard) table() *change.Table { return s.mapping.Source }
 func (s *shard) redefined() bool {
 	now, _ := s.session.catalog().Table(s.table().Name)
 	return now.Source != s.table()
+}
+
+// plain reports whether the table is compared by itself, key by key and as it is, and is not set aside.
+func (s *shard) plain() bool {
+	alone := !s.table().Keyless() && !s.mapping.SharesKeys() && !s.mapping.Transformed()
+	return alone && !retl.IsAside(s.session.catalog().SetAside(s.table().Name))
 }
 
 // unit is what is compared as a whole: a target table, or the part of it that a shard column

@@ -3,7 +3,7 @@
 //
 // It works in two stages. The first finds suspects: it compares digests of key ranges,
 // which the servers compute, and narrows a range that differs down to keys (digestwalk.go,
-// compare.go). Where the target cannot compute digests, it compares rows (rowwalk.go).
+// scan.go, compare.go). Where the target cannot compute digests, it compares rows (rowwalk.go).
 // A suspect may only be a change that has yet to reach the target. So the second stage
 // confirms each one through the door's window (confirm.go), and only then is it reported.
 // A job that is limited to chosen keys has only the second stage (keywalk.go).
@@ -62,6 +62,8 @@ type Verifier struct {
 	SetAside []*retl.AsideError
 
 	lagging *lagging
+	// scanner is nil if the target cannot compute digests.
+	scanner *scanner
 }
 
 // Find compares the job's tables, each from its last saved step. It writes nothing to the target.
@@ -73,9 +75,13 @@ func (v *Verifier) Find(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if c.targets != nil {
+		v.scanner = newScanner(v.Pacer, c.targets.RoundTrip())
+		defer v.scanner.stopAll()
+	}
 	var locked error
 	for i := range v.Job.Tables {
-		err := v.findInTable(ctx, c, &v.Job.Tables[i])
+		err := v.findInTable(ctx, c, &v.Job.Tables[i], v.Job.Tables[i+1:])
 		switch {
 		case errors.Is(err, retl.ErrLocked): // the other tables go first
 			locked = err
@@ -89,13 +95,16 @@ func (v *Verifier) Find(ctx context.Context) error {
 	return locked
 }
 
-func (v *Verifier) findInTable(ctx context.Context, c *catalog, t *job.Table) error {
+func (v *Verifier) findInTable(ctx context.Context, c *catalog, t *job.Table, next []job.Table) error {
 	if t.State == job.Done {
 		return nil
 	}
 	s := c.shard(t.Source, t.Name)
 	if s == nil {
 		return newRecorder(v.Job, v.Store).saveDropped(ctx, t)
+	}
+	if v.scanner != nil {
+		defer v.scanner.stop(s) // it may have been started ahead, and then not read
 	}
 	if v.passesOver(c, s) {
 		t.State = job.Running
@@ -105,7 +114,7 @@ func (v *Verifier) findInTable(ctx context.Context, c *catalog, t *job.Table) er
 	if t.Note == job.NoteSetAside {
 		t.Note = ""
 	}
-	err := v.walk(ctx, c, s)
+	err := v.walk(ctx, c, s, next)
 	return c.explainError(ctx, s, err, "correct where, or the table")
 }
 
@@ -125,7 +134,7 @@ func (v *Verifier) passesOver(c *catalog, of *shard) bool {
 }
 
 // walk goes through the keys of a shard, by digests if it can.
-func (v *Verifier) walk(ctx context.Context, c *catalog, s *shard) error {
+func (v *Verifier) walk(ctx context.Context, c *catalog, s *shard, next []job.Table) error {
 	if s.table().Keyless() {
 		return keylessTable{verifier: v, shard: s}.find(ctx)
 	}
@@ -149,5 +158,5 @@ func (v *Verifier) walk(ctx context.Context, c *catalog, s *shard) error {
 	if err != nil {
 		return err
 	}
-	return newDigestWalk(u, v.Pacer, record).run(ctx)
+	return digestWalk{unit: u, catalog: c, scanner: v.scanner, pacer: v.Pacer, recorder: record, next: next}.run(ctx)
 }

@@ -46,6 +46,24 @@ func Probe(ctx context.Context, at endpoint.Endpoint) (Server, error) {
 	return Describe(ctx, db)
 }
 
+// RoundTrip returns the shortest of a few pings. The time to get a connection does not count.
+func RoundTrip(ctx context.Context, db *sqlx.DB) (shortest time.Duration, _ error) {
+	conn, err := db.Connx(ctx)
+	if err != nil {
+		return 0, err
+	}
+	defer conn.Close()
+	shortest = time.Hour
+	for range 3 {
+		began := time.Now()
+		if err := conn.PingContext(ctx); err != nil {
+			return 0, err
+		}
+		shortest = min(shortest, time.Since(began))
+	}
+	return shortest, nil
+}
+
 // Writable reports whether an ordinary user may write to the server.
 func (s Server) Writable() bool { return s["read_only"] == "OFF" }
 

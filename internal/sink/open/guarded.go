@@ -17,8 +17,8 @@ import (
 // shards and no deferred indexes, since all those would be writes of our own on a server that may be a replica.
 func guardedTarget(p config.Pipeline, host sink.Host) *sink.Target {
 	at := p.To.Endpoint
-	reader := mysqlconn.Open(at, jobConnections)
-	scanner := mysqlconn.OpenShortLockWait(at, nil, jobConnections)
+	reader := mysqlconn.Open(at, readerConnections)
+	scanner := mysqlconn.OpenShortLockWait(at, nil, scannerConnections)
 	return &sink.Target{
 		Digester:   compare.Digester{Reader: reader, Scanner: scanner},
 		Structures: structure.Comparer{Target: scanner, Router: p.Router},

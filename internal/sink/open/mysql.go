@@ -13,14 +13,14 @@ import (
 	"github.com/freedoor/freedoor/internal/sink/mysql/trashbin"
 )
 
-// jobConnections is how many connections jobs have to read a MySQL target.
-const jobConnections = 4
+// Jobs have so many connections to read a MySQL target's rows by their keys, and to hash its ranges.
+const readerConnections, scannerConnections = 4, 8
 
 // openMySQL returns the driver of a MySQL target, which commits the checkpoint with the rows.
 func openMySQL(p config.Pipeline, host sink.Host) driver {
 	// Jobs have pools of their own, so that no job keeps a live change waiting for a connection.
-	reader := mysqlconn.Open(p.To.Endpoint, jobConnections)
-	scanner := mysqlconn.OpenShortLockWait(p.To.Endpoint, nil, jobConnections)
+	reader := mysqlconn.Open(p.To.Endpoint, readerConnections)
+	scanner := mysqlconn.OpenShortLockWait(p.To.Endpoint, nil, scannerConnections)
 	bin := trashbin.Bin{
 		DB:        reader,
 		Pipeline:  p.Name,

@@ -4,12 +4,15 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/jmoiron/sqlx"
 
 	"github.com/freedoor/freedoor/internal/change"
+	"github.com/freedoor/freedoor/internal/fault"
 	"github.com/freedoor/freedoor/internal/mysql/digest"
 	"github.com/freedoor/freedoor/internal/mysql/lookup"
+	"github.com/freedoor/freedoor/internal/mysql/mysqlconn"
 	"github.com/freedoor/freedoor/internal/mysql/sqlvalue"
 	"github.com/freedoor/freedoor/internal/sink"
 	"github.com/freedoor/freedoor/internal/sink/mysql/plan"
@@ -25,17 +28,29 @@ type Digester struct {
 
 // Tables reads the definitions that the targets of some tables have now.
 func (d Digester) Tables(ctx context.Context, tables []sink.Mapping) (sink.DigestTables, error) {
-	targets, err := plan.LoadTargets(ctx, d.Reader, tables)
-	if err != nil {
+	found := digestTables{reader: d.Reader, scanner: d.Scanner}
+	group, ctx := fault.NewGroup(ctx)
+	group.Go(func() (err error) {
+		found.targets, err = plan.LoadTargets(ctx, d.Reader, tables)
+		return err
+	})
+	group.Go(func() (err error) {
+		found.roundTrip, err = mysqlconn.RoundTrip(ctx, d.Scanner)
+		return err
+	})
+	if err := group.Wait(); err != nil {
 		return nil, err
 	}
-	return digestTables{reader: d.Reader, scanner: d.Scanner, targets: targets}, nil
+	return found, nil
 }
 
 type digestTables struct {
 	reader, scanner *sqlx.DB
 	targets         map[change.TableName]*change.Table
+	roundTrip       time.Duration
 }
+
+func (d digestTables) RoundTrip() time.Duration { return d.roundTrip }
 
 func (d digestTables) Copy(m sink.Mapping) (sink.Copy, error) {
 	return newCopy(d.reader, m, d.targets[m.Into])

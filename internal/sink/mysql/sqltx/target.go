@@ -50,12 +50,9 @@ func (t *Target) Probe(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	roundTrip := time.Second
-	for range 3 {
-		began := time.Now()
-		if t.DB.PingContext(ctx) == nil {
-			roundTrip = min(roundTrip, time.Since(began))
-		}
+	roundTrip, err := mysqlconn.RoundTrip(ctx, t.DB)
+	if err != nil {
+		return err
 	}
 	allowed, _ := strconv.Atoi(server["max_allowed_packet"])
 	t.server = server
