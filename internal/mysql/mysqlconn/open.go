@@ -10,6 +10,7 @@ import (
 	"database/sql/driver"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/go-sql-driver/mysql"
@@ -33,17 +34,16 @@ func ModeSQL(mode string) string {
 		" IF(FIND_IN_SET('NO_UNSIGNED_SUBTRACTION', @@global.sql_mode), ',NO_UNSIGNED_SUBTRACTION', ''))"
 }
 
-// session makes a connection independent of the server's defaults. Results come
-// in each column's own bytes, TIMESTAMPs in UTC, and no statement locks gaps or
-// the rows that it only reads.
-var session = []string{
-	"SET NAMES utf8mb4",
-	"SET character_set_results = binary, time_zone = '+00:00', sql_mode = " + ModeSQL(StrictMode) + "," +
-		" autocommit = 1, completion_type = 0, sql_safe_updates = 0, sql_auto_is_null = 0," +
-		" sql_select_limit = 18446744073709551615, sql_quote_show_create = 1," +
-		" wait_timeout = 28800, group_concat_max_len = 67108864",
-	"SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED",
-}
+// sessionSQL makes a connection independent of the server's defaults. Results come
+// in each column's own bytes, and TIMESTAMPs in UTC. More assignments may follow it.
+var sessionSQL = "SET NAMES utf8mb4, character_set_results = binary, time_zone = '+00:00'," +
+	" sql_mode = " + ModeSQL(StrictMode) + "," +
+	" autocommit = 1, completion_type = 0, sql_safe_updates = 0, sql_auto_is_null = 0," +
+	" sql_select_limit = 18446744073709551615, sql_quote_show_create = 1," +
+	" wait_timeout = 28800, group_concat_max_len = 67108864"
+
+// isolationSQL keeps statements from locking gaps, or the rows that they only read.
+const isolationSQL = "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED"
 
 const (
 	// readerTimeout is how long a process that is frozen inside a read keeps its snapshot and its metadata lock.
@@ -56,12 +56,15 @@ const (
 // EndsAfter has the server end a connection whose client is silent, or takes no
 // rows, for so long, and with it its locks.
 func EndsAfter(timeout time.Duration) func(context.Context, driver.Conn) error {
-	statement := fmt.Sprintf("SET wait_timeout = %d, net_read_timeout = %[1]d, net_write_timeout = %[1]d",
-		timeout/time.Second)
+	statement := "SET " + timeoutsSQL(timeout)
 	return func(ctx context.Context, conn driver.Conn) error {
 		_, err := conn.(driver.ExecerContext).ExecContext(ctx, statement, nil)
 		return err
 	}
+}
+
+func timeoutsSQL(timeout time.Duration) string {
+	return fmt.Sprintf("wait_timeout = %d, net_read_timeout = %[1]d, net_write_timeout = %[1]d", timeout/time.Second)
 }
 
 // Open returns a pool of at most size connections. It connects on first use.
@@ -70,19 +73,18 @@ func Open(server endpoint.Endpoint, size int) *sqlx.DB { return OpenPinned(serve
 
 // OpenPinned is Open for one server, wherever its address may lead later.
 func OpenPinned(server endpoint.Endpoint, to Server, size int) *sqlx.DB {
-	return openReader(settings(server), to, size)
+	return openReader(server, to, size)
 }
 
 // OpenShortLockWait is OpenPinned for statements that fail after waiting a second for a lock. It is not for
 // reading definitions, since information_schema leaves out a table that it has given up waiting for.
 func OpenShortLockWait(server endpoint.Endpoint, to Server, size int) *sqlx.DB {
-	cfg := settings(server)
-	cfg.Params = map[string]string{"lock_wait_timeout": "1", "innodb_lock_wait_timeout": "1"}
-	return openReader(cfg, to, size)
+	return openReader(server, to, size, "lock_wait_timeout = 1", "innodb_lock_wait_timeout = 1")
 }
 
-func openReader(cfg *mysql.Config, to Server, size int) *sqlx.DB {
-	db := open(connector{cfg: cfg, pinned: to, admit: EndsAfter(readerTimeout), shrinks: true}, size)
+func openReader(server endpoint.Endpoint, to Server, size int, assignments ...string) *sqlx.DB {
+	assignments = append(assignments, timeoutsSQL(readerTimeout))
+	db := open(connector{cfg: settings(server), assignments: assignments, pinned: to, shrinks: true}, size)
 	db.SetConnMaxIdleTime(maxIdleTime)
 	return db
 }
@@ -93,11 +95,11 @@ func openReader(cfg *mysql.Config, to Server, size int) *sqlx.DB {
 func OpenWriter(server endpoint.Endpoint, to Server, size int) *sqlx.DB {
 	cfg := settings(server)
 	cfg.MultiStatements, cfg.ClientFoundRows = true, true
-	cfg.Params = map[string]string{"foreign_key_checks": "0"}
+	assignments := []string{"foreign_key_checks = 0"}
 	if to["restrict_fk_on_non_standard_key"] == "ON" { // an older source may have such keys
-		cfg.Params["restrict_fk_on_non_standard_key"] = "OFF"
+		assignments = append(assignments, "restrict_fk_on_non_standard_key = OFF")
 	}
-	return open(connector{cfg: cfg, pinned: to}, size)
+	return open(connector{cfg: cfg, assignments: assignments, pinned: to}, size)
 }
 
 // OpenState returns a pool for freedoor's own tables, whose times are time.Times.
@@ -139,6 +141,8 @@ func open(c connector, size int) *sqlx.DB {
 
 type connector struct {
 	cfg *mysql.Config
+	// assignments are the pool's own session settings.
+	assignments []string
 	// pinned, unless it is nil, is the only server to accept.
 	pinned Server
 	admit  func(context.Context, driver.Conn) error
@@ -163,7 +167,7 @@ func (c connector) Connect(ctx context.Context) (driver.Conn, error) {
 	if err != nil {
 		return nil, explainConnect(err, c.cfg)
 	}
-	for _, statement := range session {
+	for _, statement := range c.setupSQL() {
 		if _, err := conn.(driver.ExecerContext).ExecContext(limited, statement, nil); err != nil {
 			return nil, errors.Join(err, conn.Close())
 		}
@@ -179,6 +183,15 @@ func (c connector) Connect(ctx context.Context) (driver.Conn, error) {
 		}
 	}
 	return conn, nil
+}
+
+// setupSQL readies a new connection in as few round trips as it allows, since the server may be far away.
+func (c connector) setupSQL() []string {
+	set := strings.Join(append([]string{sessionSQL}, c.assignments...), ", ")
+	if c.cfg.MultiStatements {
+		return []string{set + ";" + isolationSQL}
+	}
+	return []string{set, isolationSQL}
 }
 
 func (c connector) checkIdentity(ctx context.Context, conn driver.QueryerContext) error {
