@@ -2,12 +2,11 @@ package doctor
 
 import (
 	"context"
-	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/freedoor/freedoor/internal/change"
 	"github.com/freedoor/freedoor/internal/mapping/route"
+	"github.com/freedoor/freedoor/internal/mysql/grants"
 	"github.com/freedoor/freedoor/internal/sink"
 	"github.com/freedoor/freedoor/internal/sink/mysql/plan"
 )
@@ -29,13 +28,13 @@ func (t streamCheck) checkTriggers(
 	if t.out.failed(err) {
 		return
 	}
-	var lines []string
-	if t.out.failed(t.target.db.SelectContext(ctx, &lines, "SHOW GRANTS")) {
+	// No statement can probe for that privilege without locking a table.
+	held, err := grants.Show(ctx, t.target.db, "")
+	if t.out.failed(err) {
 		return
 	}
-	grants := parseTriggerGrants(lines)
 	for i, m := range mappings {
-		if t.out.failed(plan.CheckTriggers(m, triggers[names[i]])) || grants.cover(names[i]) {
+		if t.out.failed(plan.CheckTriggers(m, triggers[names[i]])) || held.Has("TRIGGER", names[i]) {
 			continue
 		}
 		level := Warning
@@ -46,70 +45,4 @@ func (t streamCheck) checkTriggers(
 		t.target.out.add(level, t.target.grant("TRIGGER", m.Into.Schema)+orAllow,
 			"the user lacks TRIGGER in %s, without which it cannot see whether its tables have triggers", m.Into.Schema)
 	}
-}
-
-// triggerGrant is a line of SHOW GRANTS that gives the TRIGGER privilege, or takes it back for one schema.
-// No statement can probe for that privilege without locking a table.
-type triggerGrant struct {
-	// schema matches the schema's name, and table is empty for all its tables.
-	schema  *regexp.Regexp
-	table   string
-	revoked bool
-}
-
-type triggerGrants []triggerGrant
-
-const grantName = "(\\*|`(?:[^`]|``)*`)"
-
-var (
-	grantLine = regexp.MustCompile(`^(GRANT|REVOKE) (?:ALL PRIVILEGES|(?:.*?, )?TRIGGER(?:, [\w ,]*?)?) ON ` +
-		grantName + `\.` + grantName + ` `)
-	schemaPattern = regexp.MustCompile(`(?s)\\.|.`)
-)
-
-func parseTriggerGrants(lines []string) (grants triggerGrants) {
-	unquote := func(name string) string { return strings.ReplaceAll(name[1:len(name)-1], "``", "`") }
-	for _, line := range lines {
-		match := grantLine.FindStringSubmatch(line)
-		if match == nil {
-			continue
-		}
-		grant := triggerGrant{revoked: match[1] == "REVOKE"}
-		schema := ".*"
-		switch {
-		case match[3] != "*":
-			schema = regexp.QuoteMeta(unquote(match[2]))
-			grant.table = unquote(match[3])
-		case match[2] != "*":
-			schema = schemaPattern.ReplaceAllStringFunc(unquote(match[2]), likeToRegexp)
-		}
-		var err error
-		grant.schema, err = regexp.Compile("(?s)^" + schema + "$")
-		if err == nil {
-			grants = append(grants, grant)
-		}
-	}
-	return grants
-}
-
-// likeToRegexp takes one character of a LIKE pattern, or an escaped one.
-func likeToRegexp(character string) string {
-	switch character {
-	case "%":
-		return ".*"
-	case "_":
-		return "."
-	default:
-		return regexp.QuoteMeta(strings.TrimPrefix(character, `\`))
-	}
-}
-
-func (grants triggerGrants) cover(table change.TableName) bool {
-	covered := false
-	for _, g := range grants { // a REVOKE comes after the global GRANT that it narrows, and before a table's
-		if g.schema.MatchString(table.Schema) && (g.table == "" || g.table == table.Name) {
-			covered = !g.revoked
-		}
-	}
-	return covered
 }

@@ -1,13 +1,14 @@
-package doctor
+package grants
 
 import (
+	"reflect"
 	"strings"
 	"testing"
 
 	"github.com/freedoor/freedoor/internal/change"
 )
 
-func TestTriggerGrants(t *testing.T) {
+func TestHas(t *testing.T) {
 	for lines, want := range map[string]bool{
 		"GRANT ALL PRIVILEGES ON *.* TO `sync`@`%`":                                                 true,
 		"GRANT SELECT, TRIGGER, CREATE TABLESPACE ON *.* TO `sync`@`%`":                             true,
@@ -20,9 +21,33 @@ func TestTriggerGrants(t *testing.T) {
 		"GRANT SELECT, INSERT ON `my_shop`.* TO `sync`@`%`":                                         false,
 		"GRANT TRIGGER ON *.* TO `sync`@`%`\nREVOKE INSERT, TRIGGER ON `my_shop`.* FROM `sync`@`%`": false,
 	} {
-		if parseTriggerGrants(strings.Split(lines,
-			"\n")).cover(change.TableName{Schema: "my_shop", Name: "t"}) != want {
+		list := Parse(strings.Split(lines, "\n")...)
+		if list.Has("TRIGGER", change.TableName{Schema: "my_shop", Name: "t"}) != want {
 			t.Errorf("%s: covered is %t", lines, !want)
 		}
+	}
+}
+
+func TestParseKeepsNoHash(t *testing.T) {
+	got := Parse(
+		"GRANT USAGE ON *.* TO `app`@`%` IDENTIFIED BY PASSWORD '*0123456789'",
+		"GRANT SELECT (`a, b`, `c ON d`), LOCK TABLES ON `s``1`.`t` TO `app`@`%` WITH GRANT OPTION",
+		"GRANT EXECUTE ON PROCEDURE `s`.`p` TO 'app'@'%'",
+		"GRANT PROXY ON ``@`` TO `app`@`%`",
+		"GRANT `reader`@`%`,`writer`@`%` TO `app`@`%`")
+	want := List{
+		Grants: []Grant{
+			{Privileges: []string{"USAGE"}},
+			{
+				Privileges: []string{"SELECT (`a, b`, `c ON d`)", "LOCK TABLES"},
+				On:         change.TableName{Schema: "s`1", Name: "t"},
+				Grantable:  true,
+			},
+			{Privileges: []string{"EXECUTE"}, On: change.TableName{Schema: "s", Name: "p"}, Routine: "PROCEDURE"},
+		},
+		Roles: []string{"`reader`@`%`", "`writer`@`%`"},
+	}
+	if !reflect.DeepEqual(got, want) {
+		t.Errorf("got %+v", got)
 	}
 }
