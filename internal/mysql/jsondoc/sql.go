@@ -9,7 +9,7 @@ import "strings"
 // A string that is not in jsondoc form becomes one literal, for the server to
 // parse or refuse.
 func AppendSQL(dst []byte, doc string) []byte {
-	if strings.IndexByte(doc, mark) < 0 {
+	if IsPlain(doc) {
 		return appendLiteral(dst, doc)
 	}
 	b := builder{scanner: scanner{doc: doc}, sql: dst}
@@ -18,6 +18,9 @@ func AppendSQL(dst []byte, doc string) []byte {
 	}
 	return appendLiteral(dst, doc)
 }
+
+// IsPlain reports whether doc is JSON text, from which a server gets every type right.
+func IsPlain(doc string) bool { return strings.IndexByte(doc, mark) < 0 }
 
 // builder writes nested JSON_OBJECT and JSON_ARRAY calls down to each marked
 // leaf, and text for everything else. Unlike JSON_REPLACE, that needs no paths:

@@ -27,7 +27,7 @@ func Describe(ctx context.Context, q sqlx.QueryerContext) (Server, error) {
 		'version', 'server_id', 'server_uuid', 'hostname', 'port', 'datadir', 'lower_case_table_names',
 		'log_bin', 'binlog_format', 'binlog_row_image', 'binlog_order_commits', 'binlog_row_value_options',
 		'gtid_mode', 'log_slave_updates', 'log_replica_updates', 'secure_timestamp',
-		'read_only', 'max_allowed_packet',
+		'read_only', 'max_allowed_packet', 'local_infile', 'wsrep_load_data_splitting', 'innodb_autoinc_lock_mode',
 		'innodb_page_size', 'innodb_large_prefix', 'innodb_default_row_format', 'restrict_fk_on_non_standard_key',
 		'innodb_support_xa')`)
 	server := make(Server, len(rows))

@@ -52,7 +52,7 @@ func (w *mirrorWriter) writeSnapshot(ctx context.Context, inserts []change.Chang
 	for i, c := range inserts {
 		rows[i] = c.After
 	}
-	return w.rows.Upsert(ctx, p, rows)
+	return w.rows.Backfill(ctx, p, rows)
 }
 
 // delete deletes the keys that end with no row. A row that was deleted and inserted again is

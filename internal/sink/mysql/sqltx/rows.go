@@ -193,12 +193,15 @@ func (w *RowWriter) insertLaxly(
 	}
 }
 
+// enumError is what an ENUM holds in place of a label that it lacks.
+var enumError = change.Value{Text: "0"}
+
 // splitByEnums finds the rows that have an ENUM's error value. Each has a substitute with the first label there.
 func splitByEnums(enums []int, rows []change.Row) (valid, invalid, substitutes []change.Row) {
 	for _, row := range rows {
 		var substitute change.Row
 		for _, i := range enums {
-			if row[i] == (change.Value{Text: "0"}) {
+			if row[i] == enumError {
 				if substitute == nil {
 					substitute = slices.Clone(row)
 				}

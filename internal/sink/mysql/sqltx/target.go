@@ -36,7 +36,10 @@ type Target struct {
 	beginSQL   string
 	server     mysqlconn.Server
 	packetSize int
-	failure    atomic.Pointer[error]
+	// packetLimit is the most that a packet may grow to.
+	packetLimit int
+	infile      infileGate
+	failure     atomic.Pointer[error]
 }
 
 // NewTarget takes a pool from mysqlconn.OpenWriter. Each transaction begins with the statements of preamble.
@@ -56,16 +59,25 @@ func (t *Target) Probe(ctx context.Context) error {
 	}
 	allowed, _ := strconv.Atoi(server["max_allowed_packet"])
 	t.server = server
-	t.packetSize = packetSize(roundTrip, allowed)
+	t.packetLimit = min(maxPacket, allowed/4)
+	t.packetSize = min(packetSize(roundTrip), t.packetLimit)
+	t.infile.allowed = allowsInfile(server)
 	return nil
 }
 
 // packetSize returns how much SQL to send at once, unless one row needs more. The server keeps all that it
 // parses of a packet until its end, and is a fifth faster while that fits the processor's cache. So a packet
 // is only as large as it must be for its round trip to cost little beside it.
-func packetSize(roundTrip time.Duration, maxAllowed int) int {
+func packetSize(roundTrip time.Duration) int {
 	const perMillisecond = 128 << 10 // a server takes some ten milliseconds to store so much
-	return min(max(int(roundTrip*perMillisecond/time.Millisecond), minPacket), maxPacket, maxAllowed/4)
+	return max(int(roundTrip*perMillisecond/time.Millisecond), minPacket)
+}
+
+// insertSize is the packet size for a statement whose parts other than the rows take so many bytes. The server
+// resolves each column's name in those, so a table of a thousand columns needs many rows to make up for that.
+func (t *Target) insertSize(fixedBytes int) int {
+	const rowBytesPerFixedByte = 32
+	return max(t.packetSize, min(rowBytesPerFixedByte*fixedBytes, t.packetLimit))
 }
 
 // Server is what Probe has learned.

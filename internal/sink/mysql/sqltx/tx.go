@@ -20,7 +20,7 @@ var (
 	strictSQL = "SET sql_mode = " + mysqlconn.ModeSQL(mysqlconn.StrictMode)
 	laxSQL    = "SET sql_mode = " + mysqlconn.ModeSQL(mysqlconn.LaxMode)
 	// resetSQL takes back the settings under which some rows are written.
-	resetSQL = strictSQL + ";" + UTCSQL
+	resetSQL = strictSQL + ";" + UTCSQL + ";" + utf8ClientSQL
 )
 
 // Tx is a transaction whose statements are queued and sent together, to save round trips.
@@ -64,7 +64,7 @@ func (t *Tx) Add(ctx context.Context, statement string) error {
 // Insert adds rows in as few statements as fit, each of which ends with tail.
 // A row that would overfill a packet begins the next one.
 func (t *Tx) Insert(ctx context.Context, insert *plan.Insert, tail string, rows []change.Row) error {
-	packetSize := t.target.packetSize
+	packetSize := t.target.insertSize(len(insert.Head) + len(tail))
 	for len(rows) > 0 {
 		if len(t.queue)+rows[0].Size() > packetSize {
 			if err := t.Flush(ctx); err != nil {
