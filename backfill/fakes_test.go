@@ -166,7 +166,9 @@ func (s memSource) Table(m sink.Mapping, _ string) SourceTable { return s.stream
 
 type memDoor struct{ stream *memStream }
 
-func (d memDoor) Wake() {}
+func (d memDoor) Wake()        {}
+func (d memDoor) BackOff()     {}
+func (d memDoor) Workers() int { return retl.FirstWorkers }
 
 func (d memDoor) SetAside(change.TableName) error { return nil }
 

@@ -39,6 +39,8 @@ type Door interface {
 	SetAside(name change.TableName) error
 	Flush(ctx context.Context) error
 	Wake()
+	Workers() int
+	BackOff()
 	Recount(ctx context.Context, job int64, order recount.Order) error
 	Failures(job int64) map[change.TableName]error
 	ExplainError(ctx context.Context, table *change.Table, err error, cure fault.Phrase) error

@@ -12,8 +12,12 @@ import (
 	"github.com/freedoor/freedoor/retl/receipt"
 )
 
-// pollPeriod is how soon a chunk is noticed if nobody calls Wake.
-const pollPeriod = 2 * time.Second
+const (
+	// pollPeriod is how soon a chunk is noticed if nobody calls Wake.
+	pollPeriod = 2 * time.Second
+	// harmfulLag is a lag of the live changes at which the workers back off.
+	harmfulLag = time.Second
+)
 
 // chunkServer is what the dispatcher needs to have chunks looked up.
 type chunkServer interface {
@@ -30,6 +34,10 @@ type outcome struct {
 	rejects  []Reject
 	receipts []receipt.Receipt
 	err      error
+	// bytes is the size of the rows that were read.
+	bytes int
+	// lag is the longest that a high mark took to reach the target. Live changes took as long.
+	lag time.Duration
 }
 
 // stopsStream is true for a requested row that the target refuses, as it is for a live change.
@@ -51,8 +59,10 @@ type dispatcher struct {
 	askedForLarge time.Time
 }
 
-func newDispatcher(queue *queue, server chunkServer, log *slog.Logger) *dispatcher {
-	return &dispatcher{queue: queue, server: server, log: log, slots: newSlots(0, maxTurns)}
+func newDispatcher(queue *queue, server chunkServer, workers *workerLimit, log *slog.Logger) *dispatcher {
+	return &dispatcher{
+		queue: queue, server: server, log: log, scheduler: scheduler{workers: workers}, slots: newSlots(0, maxTurns),
+	}
 }
 
 // run returns when ctx ends or a turn stops the stream, and only after all turns have ended.
@@ -140,6 +150,7 @@ func (d *dispatcher) runTurn(ctx context.Context, t *turn) error {
 	if fatal != nil || ctx.Err() != nil {
 		return fatal
 	}
+	d.measure(t, outcomes)
 	for _, err := range d.scheduler.end(t, failures, time.Now()) {
 		d.log.Warn("a look-up failed and will be tried again", "error", err)
 	}
@@ -149,6 +160,23 @@ func (d *dispatcher) runTurn(ctx context.Context, t *turn) error {
 		d.queue.wake()
 	}
 	return nil
+}
+
+// measure tells the workers' limit how a turn has gone. Only jobs' turns are alike enough to be compared.
+func (d *dispatcher) measure(t *turn, outcomes []*outcome) {
+	sample := turnSample{began: t.began, ended: time.Now(), running: t.running}
+	for _, o := range outcomes {
+		if o.lag >= harmfulLag {
+			d.scheduler.workers.backOff(sample.ended)
+		}
+		if o.err != nil {
+			return
+		}
+		sample.bytes += o.bytes
+	}
+	if t.isWorker() && t.rank == JobRank && sample.bytes > 0 {
+		d.scheduler.workers.record(sample)
+	}
 }
 
 // finish stores a turn's outcomes. It returns the lanes to try again, and any error that stops the stream.

@@ -58,7 +58,7 @@ type dispatch struct {
 func startDispatch(t *testing.T, server *timedServer, chunks ...Chunk) *dispatch {
 	d := &dispatch{store: &memoryStore{}, server: server, began: time.Now(), result: make(chan error, 1)}
 	must(t, d.store.Enqueue(t.Context(), chunks, nil))
-	d.dispatcher = newDispatcher(newQueue(d.store), server, discardLog)
+	d.dispatcher = newDispatcher(newQueue(d.store), server, &workerLimit{}, discardLog)
 	go func() { d.result <- d.dispatcher.run(t.Context()) }()
 	return d
 }

@@ -3,6 +3,7 @@ package retl
 import (
 	"context"
 	"log/slog"
+	"time"
 
 	"github.com/jmoiron/sqlx"
 
@@ -12,8 +13,8 @@ import (
 	"github.com/freedoor/freedoor/retl/recount"
 )
 
-// Connections is the most that a stream uses of its target, and that its door uses of its source.
-const Connections = 12
+// Connections returns the most that a stream uses of its target, and that its door uses of its source.
+func Connections(maxWorkers int) int { return max(maxWorkers, FirstWorkers) + 8 }
 
 // Config is what a Door works with.
 type Config struct {
@@ -34,6 +35,8 @@ type Config struct {
 	Durable func(context.Context) error
 	// TwoWay says that the sink settles conflicts, so it may not write a live change as it is.
 	TwoWay bool
+	// MaxWorkers is the most large look-ups that may run at once, up to the constant. 0 stands for FirstWorkers.
+	MaxWorkers int
 	// DeleteAlways makes a D request a live delete, as in Otter.
 	DeleteAlways bool
 	// ShareWrites lets small look-ups share a transaction. The target must be able to roll that back.
@@ -57,6 +60,7 @@ type Door struct {
 	tables     *registry
 	queue      *queue
 	dispatcher *dispatcher
+	workers    *workerLimit
 	flusher    *flusher
 	inspector  *inspector
 	recounter  *recounter
@@ -78,7 +82,8 @@ func New(config Config) *Door {
 	flusher := newFlusher(marker, closed)
 	splicer := &splicer{tables: tables, closed: closed}
 	watcher := &keyWatcher{tables: tables, closed: closed}
-	reader := newRowReader()
+	workers := &workerLimit{ceiling: config.MaxWorkers}
+	reader := newRowReader(workers)
 	cures := newCureWatch(tables, config.TwoWay)
 	if config.Rejects != nil {
 		cures.needIndex()
@@ -89,7 +94,7 @@ func New(config Config) *Door {
 	}
 	shards := &shardSearch{source: config.Source, marker: marker, tables: tables, peers: config.Peers}
 	refresher := &refresher{source: config.Source, marker: marker, tables: tables, queue: queue}
-	passes := newPassRunner(config.Source, marker, splicer, shards, config.SetAside)
+	passes := newPassRunner(config, marker, splicer, shards)
 	recounts := &recount.Stage{}
 	server := &server{
 		tables:       tables,
@@ -102,7 +107,7 @@ func New(config Config) *Door {
 		deleteAlways: config.DeleteAlways,
 		shareWrites:  config.ShareWrites,
 	}
-	dispatcher := newDispatcher(queue, server, config.Log)
+	dispatcher := newDispatcher(queue, server, workers, config.Log)
 	return &Door{
 		Stage: &Stage{
 			intake:    newIntake(config, tables),
@@ -119,6 +124,7 @@ func New(config Config) *Door {
 		tables:     tables,
 		queue:      queue,
 		dispatcher: dispatcher,
+		workers:    workers,
 		flusher:    flusher,
 		inspector:  newInspector(passes, reader, shards, watcher),
 		shards:     shards,
@@ -187,6 +193,12 @@ func (d *Door) Submit(ctx context.Context, chunks []Chunk, rejects []Reject) err
 
 // Wake tells the door that chunks were stored, which it would notice a little later anyway.
 func (d *Door) Wake() { d.queue.wake() }
+
+// Workers returns how many large look-ups may run at once now.
+func (d *Door) Workers() int { return d.workers.level(time.Now()) }
+
+// BackOff lowers Workers for a while. It is for a source that is getting busy.
+func (d *Door) BackOff() { d.workers.backOff(time.Now()) }
 
 // Retry returns the request that a reject stands for, or why it cannot be made again.
 func (d *Door) Retry(r Reject) (Chunk, error) {

@@ -354,7 +354,7 @@ func (m *model) startReader() {
 	i := slices.IndexFunc(m.queue.chunks, func(c *Chunk) bool {
 		return !slices.ContainsFunc(m.readers, func(r *reader) bool { return r.chunk == c })
 	})
-	if i < 0 || len(m.readers) == bulkTurns {
+	if i < 0 || len(m.readers) == FirstWorkers {
 		return
 	}
 	marker := m.door.flusher.marker

@@ -21,8 +21,8 @@ const (
 	snapshotTime = 250 * time.Millisecond
 	// maxLockConflicts is how many lock conflicts on the target, one after another, end a task.
 	maxLockConflicts = 3
-	// maxWriters is how many look-ups use the target at once.
-	maxWriters = 8
+	// spareWriters is how many look-ups may use the target at once beside the workers.
+	spareWriters = 4
 )
 
 // work is what a task does in each window. It is a rangeCopy, a keyCopy or an inspection.
@@ -72,11 +72,15 @@ type passRunner struct {
 	writers *semaphore.Weighted
 }
 
-func newPassRunner(
-	source *sqlx.DB, marker *marker, splicer *splicer, shards *shardSearch, aside asideCheck,
-) *passRunner {
-	writers := semaphore.NewWeighted(maxWriters)
-	return &passRunner{source: source, marker: marker, splicer: splicer, shards: shards, aside: aside, writers: writers}
+func newPassRunner(config Config, marker *marker, splicer *splicer, shards *shardSearch) *passRunner {
+	return &passRunner{
+		source:  config.Source,
+		marker:  marker,
+		splicer: splicer,
+		shards:  shards,
+		aside:   config.SetAside,
+		writers: semaphore.NewWeighted(int64(max(config.MaxWorkers, FirstWorkers) + spareWriters)),
+	}
 }
 
 // run makes passes until each task has ended. The tasks share the marks, and nothing else: if one fails, or
@@ -191,10 +195,12 @@ func readInOrder(ctx context.Context, source sqlx.QueryerContext, attempts []*at
 	for _, a := range attempts {
 		a.result, a.err = a.task.work.read(ctx, source, a.mapping)
 		read++
-		if a.err != nil || read == len(attempts) {
+		if a.err != nil {
 			break
 		}
-		size += a.result.set.size()
+		bytes := a.result.set.size()
+		a.task.outcome.bytes += bytes
+		size += bytes
 		if size >= readBytes || time.Since(began) >= snapshotTime {
 			break
 		}
@@ -217,10 +223,12 @@ func (r *passRunner) fill(ctx context.Context, a *attempt) {
 // A task that it does not end is in the next pass again.
 func (r *passRunner) finish(ctx, waitCtx context.Context, a *attempt) {
 	t := a.task
+	began := time.Now()
 	if err := r.splicer.awaitEntered(waitCtx, a.lookUp); err != nil {
 		t.end(err)
 		return
 	}
+	t.outcome.lag = max(t.outcome.lag, time.Since(began))
 	if a.lookUp.window.void {
 		return
 	}

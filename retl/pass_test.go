@@ -55,7 +55,7 @@ func newTask(table change.TableName, w work) *task {
 func (s *testStream) runPasses(event func(), tasks ...*task) (passes int) {
 	db := sqlx.NewDb(sql.OpenDB(emptyDB{}), "mysql")
 	defer db.Close()
-	runner := newPassRunner(db, s.door.flusher.marker, s.splicer, nil, nil)
+	runner := newPassRunner(Config{Source: db}, s.door.flusher.marker, s.splicer, nil)
 	run := inBackground(func() error {
 		runner.run(s.t.Context(), 0, tasks)
 		return nil

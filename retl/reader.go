@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/jmoiron/sqlx"
 
@@ -15,24 +16,31 @@ import (
 const (
 	// readBytes is about the most that one look-up holds. A chunk of wide rows takes several.
 	readBytes = 4 << 20
-	// queryBytes is where the result of one query is cut off.
-	queryBytes = 2 * readBytes
+	// allWorkersBytes is about the most that the workers hold together, however many they are.
+	allWorkersBytes = FirstWorkers * readBytes
 )
 
 // rowReader reads rows from the source. It remembers how large each table's rows were, so that a
-// query asks for about as many as fit in readBytes. It is safe for concurrent use.
+// query asks for about as many as fit in its budget. It is safe for concurrent use.
 type rowReader struct {
+	workers *workerLimit
+
 	mu          sync.Mutex
 	averageSize map[change.TableName]int
 }
 
-func newRowReader() *rowReader { return &rowReader{averageSize: map[change.TableName]int{}} }
+func newRowReader(workers *workerLimit) *rowReader {
+	return &rowReader{workers: workers, averageSize: map[change.TableName]int{}}
+}
 
-func (r *rowReader) rowsThatFit(table *change.Table) int {
+// budget returns about how many bytes one look-up may hold. A query's result is cut off at twice that.
+func (r *rowReader) budget() int { return min(readBytes, allWorkersBytes/r.workers.level(time.Now())) }
+
+func (r *rowReader) rowsThatFit(table *change.Table, budget int) int {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if average, ok := r.averageSize[table.Name]; ok {
-		return max(readBytes/average, 1)
+		return max(budget/average, 1)
 	}
 	if slices.ContainsFunc(table.Columns, func(c change.Column) bool { return c.Unbounded() }) {
 		return 32
@@ -63,15 +71,16 @@ func (r *rowReader) readKeysWhere(
 	query := lookup.New(table, table, where)
 	set = newRowSet(len(keys))
 	stored = make([]change.Key, 0, len(keys))
-	for total := 0; len(stored) < len(keys) && total < readBytes; {
+	budget := r.budget()
+	for total := 0; len(stored) < len(keys) && total < budget; {
 		list := query.FirstList(keys[len(stored):])
-		list = list[:min(len(list), r.rowsThatFit(table))]
-		rows, size, err := query.Rows(ctx, source, query.Among(list), queryBytes)
+		list = list[:min(len(list), r.rowsThatFit(table, budget))]
+		rows, size, err := query.Rows(ctx, source, query.Among(list), 2*budget)
 		if err != nil {
 			return nil, nil, err
 		}
 		r.recordSize(table, len(rows), size)
-		if size > queryBytes && len(rows) < len(list) {
+		if size > 2*budget && len(rows) < len(list) {
 			continue // The result was cut off. The recorded size makes the next list shorter.
 		}
 		total += size
@@ -120,8 +129,9 @@ func (r *rowReader) readRange(
 	ctx context.Context, source sqlx.QueryerContext, table *change.Table, keys change.Range, where string,
 ) (set *rowSet, rest *change.Range, err error) {
 	query := lookup.New(table, table, where)
-	limit := r.rowsThatFit(table)
-	rows, size, err := query.Rows(ctx, source, firstInRange(query, keys, limit), queryBytes)
+	budget := r.budget()
+	limit := r.rowsThatFit(table, budget)
+	rows, size, err := query.Rows(ctx, source, firstInRange(query, keys, limit), 2*budget)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -130,7 +140,7 @@ func (r *rowReader) readRange(
 	for _, row := range rows {
 		set.add(table.KeyOf(row), row)
 	}
-	if len(rows) < limit && size <= queryBytes {
+	if len(rows) < limit && size <= 2*budget {
 		return set, nil, nil
 	}
 	last := table.KeyOf(rows[len(rows)-1])

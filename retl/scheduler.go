@@ -9,10 +9,10 @@ import (
 )
 
 const (
-	// bulkTurns are shared by the ranks of large chunks, and smallTurns are the small rank's own.
-	// One more is for the lanes that have failed.
-	bulkTurns, smallTurns = 4, 2
-	maxTurns              = bulkTurns + smallTurns + 1
+	// smallTurns are the small rank's own. The ranks of large chunks share the workers,
+	// and one more turn is for the lanes that have failed.
+	smallTurns = 2
+	maxTurns   = MaxWorkers + smallTurns + 1
 	// slowTurn is how long small chunks wait for the turn before theirs. Meanwhile they
 	// gather, so a flood of them takes one turn at a time.
 	slowTurn = 250 * time.Millisecond
@@ -51,9 +51,13 @@ type turn struct {
 	// retried is the lane, if the turn is a retry of one that has failed.
 	retried *Lane
 	began   time.Time
+	// running is how many large turns ran at its beginning, itself included.
+	running int
 	// storing says that only its outcomes are left to store. The next small turn need not wait for that.
 	storing bool
 }
+
+func (t *turn) isWorker() bool { return t.retried == nil && t.rank != smallRank }
 
 // failedLane is why a lane has failed, and when it is to be tried again.
 type failedLane struct {
@@ -71,8 +75,9 @@ type scheduler struct {
 	mu    sync.Mutex
 	turns []*turn
 	// served are the ranks of large chunks that have had a turn, the latest last.
-	served []Rank
-	flood  floodMeter
+	served  []Rank
+	flood   floodMeter
+	workers *workerLimit
 	// failed lanes are in the order in which they are due.
 	failed    []failedLane
 	nextRetry time.Time
@@ -123,7 +128,7 @@ func (s *scheduler) bulkLimit(now time.Time) int {
 	if s.flood.flooded(now) {
 		return 1
 	}
-	return bulkTurns
+	return s.workers.level(now)
 }
 
 func (s *scheduler) flooded(now time.Time) bool {
@@ -152,9 +157,15 @@ func (s *scheduler) begin(t *turn) {
 	s.queueErr = nil
 	s.turns = append(s.turns, t)
 	s.flood.add(t)
-	if t.retried == nil && t.rank != smallRank {
-		s.served = slices.DeleteFunc(s.served, func(rank Rank) bool { return rank == t.rank })
-		s.served = append(s.served, t.rank)
+	if !t.isWorker() {
+		return
+	}
+	s.served = slices.DeleteFunc(s.served, func(rank Rank) bool { return rank == t.rank })
+	s.served = append(s.served, t.rank)
+	for _, other := range s.turns {
+		if other.isWorker() {
+			t.running++
+		}
 	}
 }
 

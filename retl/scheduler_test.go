@@ -21,7 +21,7 @@ func beginFirst(s *scheduler, now time.Time) *turn {
 }
 
 func TestEveryRankGetsItsTurnsWhileAllAreFull(t *testing.T) {
-	var s scheduler
+	s := scheduler{workers: &workerLimit{}}
 	var running []*turn
 	counts := map[Rank]int{}
 	for range 60 {
@@ -29,7 +29,7 @@ func TestEveryRankGetsItsTurnsWhileAllAreFull(t *testing.T) {
 			running = append(running, next)
 			counts[next.rank]++
 		}
-		if len(running) != bulkTurns+1 {
+		if len(running) != FirstWorkers+1 {
 			t.Fatalf("%d turns run at once, want the large ones and a small one", len(running))
 		}
 		s.end(running[0], nil, noon)
@@ -43,7 +43,7 @@ func TestEveryRankGetsItsTurnsWhileAllAreFull(t *testing.T) {
 }
 
 func TestSmallChunksWaitForOneTurnUnlessThatIsSlow(t *testing.T) {
-	var s scheduler
+	s := scheduler{workers: &workerLimit{}}
 	beginFirst(&s, noon)
 	for after, want := range map[time.Duration]bool{slowTurn - 1: false, slowTurn: true} {
 		if choice, _ := s.choose(noon.Add(after)); slices.Contains(choice.Ranks, smallRank) != want {
@@ -53,7 +53,7 @@ func TestSmallChunksWaitForOneTurnUnlessThatIsSlow(t *testing.T) {
 }
 
 func TestLanesThatFailAreSetAsideAndTriedOneAtATime(t *testing.T) {
-	var s scheduler
+	s := scheduler{workers: &workerLimit{}}
 	first, second := Lane{Table: itemsName, Job: 7}, Lane{Table: otherTable.Name}
 	s.end(beginFirst(&s, noon), map[Lane]error{first: ErrLocked}, noon)
 	if news := s.end(beginFirst(&s, noon), map[Lane]error{second: ErrLocked}, noon); len(news) > 0 {
@@ -83,7 +83,7 @@ func TestLanesThatFailAreSetAsideAndTriedOneAtATime(t *testing.T) {
 }
 
 func TestLargeChunksKeepOneTurnDuringAFloodOfSingleKeys(t *testing.T) {
-	var s scheduler
+	s := scheduler{workers: &workerLimit{}}
 	keys := &Chunk{Purpose: Request, Entries: make([]Entry, floodKeys)}
 	small := &turn{rank: smallRank, began: noon, chunks: []*Chunk{keys}}
 	s.begin(small)

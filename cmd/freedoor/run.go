@@ -46,6 +46,7 @@ func runCommand() *cobra.Command {
 			if err != nil {
 				return l.end(err)
 			}
+			go tuneCollector(cmd.Context())
 			p := process{file: s.file, backfill: backfill, hangups: hangups, logs: &l}
 			err = p.run(cmd.Context(), cfg)
 			if cmd.Context().Err() != nil {

@@ -46,6 +46,8 @@ func (s *settings) bind(cmd *cobra.Command) {
 		"the most rows that a resync may delete, or unlimited (default 1000)")
 	f.StringVar(&s.flags.TrashRetention, "trash-retention", "",
 		"how long dropped and truncated rows are kept; 0 for none (default 72h)")
+	f.StringVar(&s.flags.MaxWorkers, "max-workers", "",
+		"the most large look-ups at once; freedoor finds the best number up to it (default 16)")
 	f.StringVar(&s.flags.SpotChecks, "spot-checks", "",
 		"compare a sample of the written rows with the source; --spot-checks=false does not (default true)")
 	f.Lookup("spot-checks").NoOptDefVal = "true"
@@ -86,7 +88,7 @@ func noStrayWords(_ *cobra.Command, args []string) error {
 var fileFlags = []string{
 	"source", "target", "tables", "except", "name", "renamed-from", "read-only", "into", "key-order", "ddl", "on-error",
 	"max-deletes", "trash-retention", "allow", "start", "state", "listen", "tls-cert", "tls-key", "audit-retention",
-	"reject-retention", "spot-checks", "follow", "lag-wait", "assume-lag", "ignore-replicas",
+	"reject-retention", "spot-checks", "follow", "lag-wait", "assume-lag", "ignore-replicas", "max-workers",
 }
 
 func (s *settings) load(cmd *cobra.Command) (*config.Config, error) {

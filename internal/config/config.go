@@ -67,6 +67,8 @@ type Pipeline struct {
 	// TrashRetention is how long a MySQL target keeps the rows that a DROP, a TRUNCATE, a resync or a recovery
 	// removes. Zero keeps none.
 	TrashRetention time.Duration
+	// MaxWorkers is the most large look-ups that each stream runs at once. It is 0 unless the user gives it.
+	MaxWorkers int
 	OtherTool
 	// NoSpotChecks says that the streams do not compare samples of what they write.
 	NoSpotChecks bool

@@ -27,6 +27,7 @@ type Flags struct {
 	MaxDeletes     string
 	TrashRetention string
 	SpotChecks     string
+	MaxWorkers     string
 	// These are for a target that another tool writes.
 	Follow, LagWait, AssumeLag, IgnoreReplicas string
 	// Allow is losses, separated by commas.
@@ -74,6 +75,7 @@ func FromFlags(f Flags) (*Config, error) {
 		parseFlag("--on-error", f.OnError, &p.OnError, parseOnError),
 		parseFlag("--max-deletes", f.MaxDeletes, &p.MaxDeletes, parseMaxDeletes),
 		parseFlag("--trash-retention", f.TrashRetention, &p.TrashRetention, parseTrashRetention),
+		parseFlag("--max-workers", f.MaxWorkers, &p.MaxWorkers, parseMaxWorkers),
 		parseFlag("--spot-checks", f.SpotChecks, &p.NoSpotChecks, parseSwitchedOff),
 		parseFlag("--follow", f.Follow, &p.NoFollow, parseNoFollow),
 		parseFlag("--lag-wait", f.LagWait, &p.LagWait, parseDuration),

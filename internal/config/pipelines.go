@@ -54,6 +54,7 @@ func readPipeline(n *node, s servers) (p Pipeline, err error) {
 		"two_way":         nested(&p.TwoWay, readTwoWay),
 		"max_deletes":     text(&p.MaxDeletes, parseMaxDeletes),
 		"trash_retention": text(&p.TrashRetention, parseTrashRetention),
+		"max_workers":     text(&p.MaxWorkers, parseMaxWorkers),
 		"spot_checks":     text(&p.NoSpotChecks, parseSwitchedOff),
 		"follow":          text(&p.NoFollow, parseNoFollow),
 		"lag_wait":        text(&p.LagWait, parseDuration),

@@ -152,6 +152,7 @@ func (s *session) openDoor(from change.Position, queue *apply.Queue) (emit func(
 		SetAside:     stream.isolated.Check,
 		TwoWay:       stream.pipeline.TwoWay.On(),
 		ErrorPolicy:  stream.skips.Decide,
+		MaxWorkers:   s.maxWorkers,
 		DeleteAlways: stream.pipeline.DoorDeleteAlways,
 		ShareWrites:  stream.pipeline.CheckpointOnTarget() && !stream.pipeline.TwoWay.On(),
 		Neighbours:   func() retl.Neighbours { return neighbours(stream) },

@@ -27,6 +27,8 @@ type session struct {
 	servers servers
 	witness *witness
 	door    *retl.Door
+	// maxWorkers is the door's ceiling.
+	maxWorkers int
 }
 
 // run follows the source. A session that has an order to seek, or whose pipeline is paused, does only that.
@@ -89,7 +91,7 @@ func (s *session) claimTarget(ctx context.Context) (*change.Checkpoint, error) {
 		ConfirmLease:      stream.pipeline.lease.Confirm,
 		Source:            func() *sqlx.DB { return s.source.db },
 		Shards:            s.shardsOf,
-		Connections:       retl.Connections,
+		Connections:       retl.Connections(stream.pipeline.workerCeiling()),
 		Copies:            s.copies,
 		Resync:            s.resyncForSink,
 		OldestUncommitted: stream.progress.oldestUncommitted,
@@ -106,6 +108,10 @@ func (s *session) claimTarget(ctx context.Context) (*change.Checkpoint, error) {
 		stream.pipeline.feeds.FoldCase()
 	}
 	if err := target.Sink.Claim(ctx); err != nil {
+		return nil, err
+	}
+	s.maxWorkers, err = s.allowedWorkers(ctx)
+	if err != nil {
 		return nil, err
 	}
 	s.guard, err = stream.isolated.Guard(ctx, target)

@@ -49,7 +49,7 @@ func (c *sourceConn) connect(ctx context.Context, s *Stream) error {
 	c.endpoint = at
 	c.readOnly = s.source.ReadOnly
 	c.db = mysqlconn.OpenPinned(at, server, sourceConnections)
-	c.lookups = mysqlconn.OpenShortLockWait(at, server, retl.Connections)
+	c.lookups = mysqlconn.OpenShortLockWait(at, server, retl.Connections(s.pipeline.workerCeiling()))
 	c.binlog, err = binlog.Connect(ctx, at, c.db)
 	return err
 }

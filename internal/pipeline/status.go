@@ -67,6 +67,7 @@ type SourceStatus struct {
 	Stop        *fault.Stop     `json:"stop,omitempty" doc:"The facts of that error, and its words in each language."`
 	Rows        int64           `json:"rows" doc:"How many it has written, of any origin, since it last started in a process."`
 	Position    change.Position `json:"position" doc:"The target has every change before it."`
+	Workers     int             `json:"workers,omitempty" doc:"How many large look-ups it may run at once now. It finds that level by itself."`
 	WaitingKeys int64           `json:"waiting_keys" doc:"Keys that were asked for and are yet to be looked up; -1 if the state database does not answer."`
 }
 
@@ -75,6 +76,7 @@ func (s *Stream) Status() SourceStatus {
 	health := s.health.report()
 	position, lag := s.progress.report()
 	status := SourceStatus{Name: s.Name(), State: health.state, LagSeconds: lag.Seconds(), Position: position}
+	status.Workers = s.workers()
 	if health.shown != nil {
 		status.Error = health.shown.Error()
 	}

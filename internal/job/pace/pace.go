@@ -6,10 +6,8 @@
 package pace
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -26,8 +24,6 @@ const (
 	// Under a limit, a second's rows take this many steps, so that a new limit soon applies.
 	stepsPerSecond = 4
 
-	defaultThreads    = 32
-	defaultLagSeconds = 5
 	// checkPeriod is how often a source's load is measured.
 	checkPeriod = 250 * time.Millisecond
 
@@ -57,11 +53,13 @@ type Pacer struct {
 	// passedAt is when each source last gave no reason to wait. reasons has those that are given now.
 	passedAt map[string]time.Time
 	reasons  map[string]string
+	// strained has the sources that have come near to a limit since Strained was last asked.
+	strained map[string]bool
 }
 
 // New returns a pacer for a pace that has been checked.
 func New(pace job.Pace) *Pacer {
-	p := &Pacer{passedAt: map[string]time.Time{}, reasons: map[string]string{}}
+	p := &Pacer{passedAt: map[string]time.Time{}, reasons: map[string]string{}, strained: map[string]bool{}}
 	p.Set(pace)
 	return p
 }
@@ -159,36 +157,30 @@ func (p *Pacer) check(ctx context.Context, source Source) (bool, error) {
 	if !hours.Include(time.Now()) {
 		return false, ErrOutsideHours
 	}
-	reason, err := reasonToWait(ctx, source, pace)
+	load, err := measure(ctx, source)
+	if err != nil {
+		return false, err
+	}
+	reason := load.reasonToWait(name, pace)
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	p.strained[name] = p.strained[name] || reason != "" || load.nearlyBusy(pace)
 	if reason != "" {
 		p.reasons[name] = reason
 		return true, nil
 	}
 	delete(p.reasons, name)
 	p.passedAt[name] = time.Now()
-	return false, err
+	return false, nil
 }
 
-func reasonToWait(ctx context.Context, source Source, pace job.Pace) (string, error) {
-	lag, err := source.LagSeconds()
-	if err != nil {
-		return "", err
-	}
-	if maxLag := cmp.Or(pace.MaxLagSeconds, defaultLagSeconds); lag > float64(maxLag) {
-		const lags = "live changes from %s lag by %.0f s, and max_lag_seconds is %d"
-		return fmt.Sprintf(lags, source.Name(), lag, maxLag), nil
-	}
-	threads, err := source.ThreadsRunning(ctx)
-	if err != nil {
-		return "", err
-	}
-	if maxThreads := cmp.Or(pace.MaxThreadsRunning, defaultThreads); threads > maxThreads {
-		const busy = "source %s is busy: %d threads are running, and max_threads_running is %d"
-		return fmt.Sprintf(busy, source.Name(), threads, maxThreads), nil
-	}
-	return "", nil
+// Strained reports whether a source has been busy or nearly so, or has lagged, since the last call.
+func (p *Pacer) Strained(source Source) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	strained := p.strained[source.Name()]
+	delete(p.strained, source.Name())
+	return strained
 }
 
 // Explain gives a reason of the job's own for waiting, until done is called.

@@ -30,6 +30,7 @@ var (
 	streamState = gauge("stream_state", "1 for the state that the stream is in, and 0 for the others.",
 		"pipeline", "source", "state")
 	lag       = gauge("lag_seconds", "The age of the oldest change that the target lacks.", "pipeline", "source")
+	workers   = gauge("workers", "How many large look-ups the stream may run at once now.", "pipeline", "source")
 	retention = gauge("binlog_retention_seconds",
 		"How long the source keeps its binlog; +Inf if it purges nothing by age.",
 		"pipeline", "source")

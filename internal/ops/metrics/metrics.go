@@ -109,6 +109,7 @@ func (s scrape) put(m metric, value float64, labels ...string) {
 func (s scrape) stream(p *pipeline.Pipeline, stream *pipeline.Stream) {
 	name, status := p.Name, stream.Status()
 	s.put(lag, status.LagSeconds, name, status.Name)
+	s.put(workers, float64(status.Workers), name, status.Name)
 	if period, known := stream.PurgeWatch().Retention(); known {
 		kept := period.Seconds()
 		if period == binlog.Forever {
