@@ -29,13 +29,15 @@ type rig struct {
 	t      *testing.T
 	method job.Method
 	stream *memStream
+	pace   job.Pace
 }
 
 func byBothMethods(t *testing.T, test func(*testing.T, *rig)) {
 	for _, method := range []job.Method{job.Buffer, job.Range} {
 		t.Run(string(method), func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				test(t, &rig{t: t, method: method, stream: &memStream{tables: map[change.TableName]*memTable{}}})
+				stream := &memStream{tables: map[change.TableName]*memTable{}}
+				test(t, &rig{t: t, method: method, stream: stream, pace: job.Pace{MaxRowsPerSecond: rowsPerSecond}})
 			})
 		})
 	}
@@ -67,7 +69,7 @@ func (r *rig) attempt() error {
 		Job:    &job.Job{ID: 7, Tables: slices.Clone(r.stream.stored)},
 		Stream: r.stream,
 		Store:  r.stream,
-		Pacer:  pace.New(job.Pace{MaxRowsPerSecond: rowsPerSecond}),
+		Pacer:  pace.New(r.pace),
 	}
 	return h.Run(r.t.Context())
 }

@@ -9,7 +9,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"hash/crc32"
-	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -129,15 +128,8 @@ func (l backlog) send(target string, peer *canalSetup, args ...string) (end func
 	return func() sample { defer java.Kill(); return usage(l.b, java.PID()) }
 }
 
-// usage reads the peak from /proc, since that of a process which has ended includes its parent's.
 func usage(b *testing.B, pid int) sample {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-	_, peak, _ := strings.Cut(string(status), "VmHWM:")
-	var kib int
-	if _, scanned := fmt.Sscan(peak, &kib); scanned != nil {
-		b.Fatal(cmp.Or(err, scanned))
-	}
-	return sample{mib: kib >> 10, target: processCPU(b, fmt.Sprint(pid))}
+	return sample{mib: peakOf(pid).mib, target: processCPU(b, fmt.Sprint(pid))}
 }
 
 // toKafka watches the topic's end, and reads the topic once the clock has stopped. Each change is a message.

@@ -24,10 +24,20 @@ func (r rig) intoEmpty(name string, fill func(target *server) *service) side {
 
 // backfill counts from freedoor's first start, with its checks and the creating of tables.
 func (r rig) backfill(name, method string) side {
-	return r.intoEmpty(name, func(target *server) *service {
-		s := r.follower(target)
-		s.must("backfill", benchSchema+".*", "--method", method)
-		return s
+	return r.intoEmpty(name, func(target *server) *service { return r.fill(target, method) })
+}
+
+func (r rig) fill(target *server, method string) *service {
+	s := r.follower(target)
+	s.must("backfill", benchSchema+".*", "--method", method)
+	return s
+}
+
+// byLoadData is a default backfill into a target that allows LOAD DATA LOCAL.
+func (r rig) byLoadData() side {
+	return r.intoEmpty("freedoor, with `local_infile`", func(target *server) *service {
+		target.exec("SET GLOBAL local_infile = ON")
+		return r.fill(target, "auto")
 	})
 }
 

@@ -40,8 +40,23 @@ func localSides[T any](r rig, side func(r rig, name string) T) []T {
 
 func BenchmarkPeers(b *testing.B) {
 	r := sysbenchRig(b)
-	r.part("range", func(r rig) { r.raceBackfill("Range backfill", "range", r.mydumper) })
-	r.part("buffer", func(r rig) { r.raceBackfill("Backfill through `retl_buffer`", "buffer", r.mysqldump) })
+	r.part("backfill", func(r rig) {
+		sides := localSides(r, func(r rig, name string) side { return r.backfill(name, "auto") })
+		sides = append(sides, r.byLoadData())
+		if *benchPeers {
+			sides = append(sides, r.mydumper(), r.far().backfill(far, "auto"))
+		}
+		r.race("Default backfill", sides...)
+	})
+	r.part("buffer", func(r rig) {
+		sides := localSides(r, func(r rig, name string) side { return r.backfill(name, "buffer") })
+		if *benchPeers {
+			sides = append(sides, r.mysqldump())
+		}
+		r.race("Backfill through `retl_buffer`", sides...)
+	})
+	r.part("delayed", rig.delayedWorkers)
+	r.part("throttled", rig.throttledWorkers)
 	r.part("repair", func(r rig) {
 		// Each program has a target of its own, since one may not open the state that the other has stored.
 		var targets []*server
@@ -74,16 +89,13 @@ func BenchmarkPeers(b *testing.B) {
 	})
 }
 
-func (r rig) raceBackfill(work, method string, peer func() side) {
-	sides := localSides(r, func(r rig, name string) side { return r.backfill(name, method) })
-	if *benchPeers {
-		sides = append(sides, peer(), r.far().backfill(far, method))
-	}
-	r.race(work, sides...)
-}
-
 // BenchmarkShapes copies tables that are not like sysbench's.
 func BenchmarkShapes(b *testing.B) {
+	manyColumns, manyValues := "id INT PRIMARY KEY", "n"
+	for i := 1; i < 1000; i++ {
+		manyColumns += fmt.Sprintf(", c%d INT", i)
+		manyValues += fmt.Sprintf(", n * %d %% 100003", 7919*i)
+	}
 	for _, shape := range []struct {
 		name, work, columns, values string
 		rows                        int
@@ -91,13 +103,14 @@ func BenchmarkShapes(b *testing.B) {
 		{"wide", "Wide rows", "id INT PRIMARY KEY, k INT NOT NULL, doc JSON, picture BLOB, KEY (k)",
 			"n, CRC32(n) % 1000, JSON_OBJECT('id', n, 'price', n / 8e0, 'tags', JSON_ARRAY('new', SHA2(n, 256)), 'text', REPEAT(SHA2(n, 512), 7))," +
 				" CONCAT(RANDOM_BYTES(1000), RANDOM_BYTES(1000), RANDOM_BYTES(1000), RANDOM_BYTES(1000), RANDOM_BYTES(1000))", 40_000},
+		{"columns", "1,000 columns", manyColumns, manyValues, 20_000},
 		{"composite", "Composite string key", "tenant VARCHAR(20), code VARCHAR(40), k INT NOT NULL, c CHAR(120) NOT NULL, PRIMARY KEY (tenant, code), KEY (k)",
 			"CONCAT('tenant-', n % 100), LEFT(SHA2(n, 256), 32), CRC32(n) % 100000, LEFT(SHA2(n, 512), 119)", 500_000},
 	} {
 		b.Run(shape.name, func(b *testing.B) {
 			r := rig{source: benchServer(b), rows: shape.rows}.in(b)
 			r.source.exec("CREATE DATABASE %s; CREATE TABLE %[1]s.t (%s); INSERT INTO %[1]s.t SELECT %[3]s FROM %s", benchSchema, shape.columns, shape.values, series(shape.rows))
-			r.race(shape.work, r.backfill("freedoor by range", "range"), r.backfill("freedoor by buffer", "buffer"), r.mydumper())
+			r.race(shape.work, r.backfill(local, "auto"), r.byLoadData(), r.mydumper())
 		})
 	}
 }
@@ -114,5 +127,5 @@ func BenchmarkTenfold(b *testing.B) {
 		r.source.exec("ALTER TABLE %s.sbtest%d ADD INDEX k_%[2]d (k)", benchSchema, table)
 	}
 	r.rows *= 10
-	r.race("Ten million rows", r.backfill("freedoor by range", "range"), r.backfill("freedoor by buffer", "buffer"))
+	r.race("Ten million rows", r.backfill(local, "auto"))
 }

@@ -68,21 +68,15 @@ func compareWith(t testing.TB, flags ...string) comparison {
 }
 
 // watchPeak sends the most resident MiB that a process had, once it has ended, or 0 without /proc.
-// On Linux, peakMiB is never below what the test process had when it started the other.
 func watchPeak(pid int) <-chan int {
 	result := make(chan int, 1)
 	go func() {
-		var kib int
-		for {
-			status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-			_, peak, running := strings.Cut(string(status), "VmHWM:")
-			if !running {
-				result <- kib >> 10
-				return
-			}
-			_, _ = fmt.Sscan(peak, &kib)
+		var mib int
+		for now := peakOf(pid); now.mib > 0; now = peakOf(pid) {
+			mib = now.mib
 			throttle(10 * time.Millisecond)
 		}
+		result <- mib
 	}()
 	return result
 }

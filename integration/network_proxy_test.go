@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -24,6 +25,10 @@ type network struct {
 	// Nothing is carried once carried, in bytes, has reached limit.
 	carried, limit atomic.Int64
 	delay          atomic.Int64
+	// All connections share a pace, in nanoseconds a byte. nextFree is when the next byte may go.
+	pace     atomic.Int64
+	paceMu   sync.Mutex
+	nextFree time.Time
 }
 
 // valve is the only toxic, and stays in place. Taking one of toxiproxy's own off
@@ -42,7 +47,7 @@ func (v *valve) Pipe(stub *toxics.ToxicStub) {
 		if chunk == nil {
 			return
 		}
-		throttle(time.Duration(v.delay.Load()))
+		throttle(time.Duration(v.delay.Load()) + v.book(len(chunk.Data)))
 		v.carried.Add(int64(len(chunk.Data)))
 		stub.Output <- chunk
 	}
@@ -88,6 +93,18 @@ func (n *network) strand() {
 
 // slow delays each piece of up to 32 KiB.
 func (n *network) slow(delay time.Duration) { n.delay.Store(int64(delay)) }
+
+// narrow limits what all connections carry together.
+func (n *network) narrow(bytesPerSecond int64) { n.pace.Store(int64(time.Second) / bytesPerSecond) }
+
+// book returns how long some bytes must wait for their turn.
+func (n *network) book(bytes int) time.Duration {
+	n.paceMu.Lock()
+	defer n.paceMu.Unlock()
+	wait := max(time.Until(n.nextFree), 0)
+	n.nextFree = time.Now().Add(wait + time.Duration(int64(bytes)*n.pace.Load()))
+	return wait
+}
 
 func (n *network) release() {
 	n.held.Store(0)

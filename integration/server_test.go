@@ -92,6 +92,15 @@ func (s *server) rows(query string, args ...any) []string {
 	return lines
 }
 
+// status returns one of the server's counters.
+func (s *server) status(name string) (count int) {
+	s.t.Helper()
+	if _, err := fmt.Sscanf(s.text("SHOW GLOBAL STATUS LIKE '%s'", name), name+" %d", &count); err != nil {
+		s.t.Fatal(err)
+	}
+	return count
+}
+
 // text returns a result with its rows separated by commas.
 func (s *server) text(query string, args ...any) string {
 	s.t.Helper()

@@ -23,6 +23,7 @@ import (
 
 // service is `freedoor run`, which a test may end and start again.
 type service struct {
+	stoppedAt   processPeak
 	t           testing.TB
 	program     string
 	args        []string
@@ -155,6 +156,7 @@ func (s *service) kill() {
 // stop ends the process with SIGTERM, which it must take well.
 func (s *service) stop() {
 	s.t.Helper()
+	s.stoppedAt = peakOf(s.process.Process.Pid)
 	_ = s.process.Process.Signal(syscall.SIGTERM)
 	if <-s.exited; !s.process.ProcessState.Success() {
 		s.t.Errorf("after SIGTERM: %v", s.process.ProcessState)
@@ -162,12 +164,27 @@ func (s *service) stop() {
 }
 
 // peakMiB is the most resident memory that the process had. It must have ended.
+// On Linux, that of a process which was not stopped is never below what the test process had when it started it.
 func (s *service) peakMiB() int {
+	if s.stoppedAt.pid == s.process.Process.Pid && s.stoppedAt.mib > 0 {
+		return s.stoppedAt.mib
+	}
 	peak := int(s.process.ProcessState.SysUsage().(*syscall.Rusage).Maxrss >> 10)
 	if runtime.GOOS == "darwin" {
 		peak >>= 10
 	}
 	return peak
+}
+
+// processPeak is the most resident memory that a process has had so far. It is 0 after its end, or without /proc.
+type processPeak struct{ pid, mib int }
+
+func peakOf(pid int) processPeak {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	_, peak, _ := strings.Cut(string(status), "VmHWM:")
+	var kib int
+	_, _ = fmt.Sscan(peak, &kib)
+	return processPeak{pid: pid, mib: kib >> 10}
 }
 
 // cli runs a command of the program, and returns all it printed and its exit code.
@@ -298,6 +315,7 @@ type pipelineStatus struct {
 	LagSeconds         float64 `json:"lag_seconds"`
 	Sources            []struct {
 		WaitingKeys int `json:"waiting_keys"`
+		Workers     int
 		Position    struct {
 			File, GTID string
 			Offset     int

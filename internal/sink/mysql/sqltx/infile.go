@@ -43,7 +43,7 @@ func (t *Tx) loadInfile(ctx context.Context, infile plan.Infile, rows []change.R
 	mysql.RegisterReaderHandler(name, func() io.Reader { return &lineReader{infile: infile, rows: rows} })
 	defer mysql.DeregisterReaderHandler(name)
 
-	t.Queue("SAVEPOINT infile")
+	t.Queue("SAVEPOINT loading")
 	t.Queue("LOAD DATA LOCAL INFILE 'Reader::" + name + "'" + infile.Tail)
 	// The sum overflows, which is an error, unless the load was clean.
 	_, err = t.Exec(ctx, fmt.Sprintf("SELECT ~0 + (@@warning_count > 0 OR ROW_COUNT() <> %d)", len(rows)))
@@ -51,7 +51,7 @@ func (t *Tx) loadInfile(ctx context.Context, infile plan.Infile, rows []change.R
 		return err == nil, err
 	}
 	t.target.infile.pause()
-	_, err = t.Exec(ctx, "ROLLBACK TO infile")
+	_, err = t.Exec(ctx, "ROLLBACK TO loading")
 	return false, err
 }
 
