@@ -77,7 +77,7 @@ func (w *RowWriter) loadNewRows(ctx context.Context, p *plan.Plan, rows []change
 	if !loaded {
 		return rows, err
 	}
-	return rest, w.readBack(ctx, p, fresh)
+	return rest, w.readBack(ctx, p, p.ReadBack, fresh)
 }
 
 // infileBlocksInserts reports whether LOAD DATA would hold the table's AUTO-INC lock, for which live changes would wait.
