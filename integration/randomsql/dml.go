@@ -35,8 +35,11 @@ func (g *Generator) insert(t *table) {
 func (g *Generator) insertSelect(t *table) {
 	from := g.table()
 	columns := some(g, t.writable(), len(from.columns))
-	g.run(DML, words(g.of("INSERT IGNORE", "REPLACE"), "INTO", g.qualify(t.name), "("+g.referAll(columns)+") SELECT",
-		g.referAll(from.columns[:len(columns)]), "FROM", g.qualify(from.name), "LIMIT 10"), t.name)
+	statement := words(g.of("INSERT IGNORE", "REPLACE"), "INTO", g.qualify(t.name), "("+g.referAll(columns)+") SELECT",
+		g.referAll(from.columns[:len(columns)]), "FROM", g.qualify(from.name), "LIMIT 10")
+	if !g.breaksGeometry(columns, from.columns) {
+		g.run(DML, statement, t.name)
+	}
 }
 
 func (g *Generator) update(t *table) {

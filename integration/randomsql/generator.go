@@ -89,7 +89,7 @@ func (g *Generator) Run(total int) error {
 // run reports whether the server accepted a statement. It is not sent if the client's character set cannot spell it.
 func (g *Generator) run(kind Kind, statement string, tables ...Name) bool {
 	encoded, ok := g.style.client.encode(statement)
-	if !ok || g.lost != nil || kind == DDL && g.breaksPartitions(statement, tables) {
+	if !ok || g.lost != nil || g.breaksServer(kind, statement, tables) {
 		return false
 	}
 	tables = slices.Clone(tables)
@@ -115,16 +115,6 @@ func (g *Generator) run(kind Kind, statement string, tables ...Name) bool {
 		g.reload(tables)
 	}
 	return err == nil
-}
-
-// breaksPartitions reports whether DDL may leave a table that the server cannot open. MySQL 5.5 stores a table's
-// partitioning with the quotes of the session that last altered it, and parses that in the mode of its next reader.
-func (g *Generator) breaksPartitions(statement string, names []Name) bool {
-	if g.modern() || !g.style.has("ANSI_QUOTES") {
-		return false
-	}
-	partitioned := func(t *table) bool { return t.partitioned && slices.Contains(names, t.name) }
-	return strings.Contains(statement, "PARTITION BY") || slices.ContainsFunc(g.tables, partitioned)
 }
 
 // mysql reports whether the server is MySQL of at least that version.

@@ -11,7 +11,9 @@ import (
 
 // table is as much of a definition as is needed to write a likely statement.
 type table struct {
-	name    Name
+	name Name
+	// shown is its SHOW CREATE TABLE.
+	shown   string
 	columns []column
 	// uniques are the columns of the primary key and of each unique index.
 	uniques                                  [][]string
@@ -58,7 +60,7 @@ func (g *Generator) reload(names []Name) {
 }
 
 func parseTable(name Name, shown string) *table {
-	t := &table{name: name, partitioned: strings.Contains(shown, "PARTITION BY")}
+	t := &table{name: name, shown: shown, partitioned: strings.Contains(shown, "PARTITION BY")}
 	for _, match := range shownPartition.FindAllStringSubmatch(shown, -1) {
 		t.partitions = append(t.partitions, match[1])
 	}
