@@ -62,7 +62,8 @@ func TestClauses(t *testing.T) {
 
 func TestOperatorsOfOtherModesAreNotForwarded(t *testing.T) {
 	for expression, mode := range map[string]uint64{
-		"a || b + 1": 1 << 1, "-a || b": 1 << 1, "NOT (a) || b": 1 << 1, "a || b": 1<<1 | 1<<9, "a + NOT b": 1 << 29,
+		"a || CASE (b) WHEN 1 THEN 2 END": 1 << 1, "CASE -a || b WHEN 1 THEN 2 END": 1 << 1,
+		"NOT -a || b": 1<<1 | 1<<29, "a || b": 1<<1 | 1<<9, "a + NOT b": 1 << 29,
 	} {
 		sql := "ALTER TABLE t ADD c INT AS (" + expression + ")"
 		if ddl.Parse(sql, session, server).Clauses() == nil ||
@@ -75,6 +76,9 @@ func TestOperatorsOfOtherModesAreNotForwarded(t *testing.T) {
 func TestOperatorsOfOtherModesAreRespelled(t *testing.T) {
 	for expression, want := range map[string]string{
 		"NOT a > 5 OR b NOT IN (1)":     "(! a > 5 OR b NOT IN (1))",
+		"a - -b || 1.5e-3 + c":          "(a - CONCAT(-b, 1.5e-3) + c)",
+		"a NOT LIKE(b) || '%'":          "(a NOT LIKE CONCAT((b), '%'))",
+		"BINARY a || c->>'$.x' OR d":    "(CONCAT(BINARY a, c->>'$.x') OR d)",
 		"a || 'b' || 1":                 "(CONCAT(a, 'b', 1))",
 		"LEFT(a || b, 2) || (c + 1)":    "(CONCAT(LEFT(CONCAT(a, b), 2), (c + 1)))",
 		"IF(a||_latin1'b' = c, a|b, 0)": "(IF(CONCAT(a, _latin1'b') = c, a|b, 0))",

@@ -51,57 +51,24 @@ func (p *parser) comment() string {
 // operators whole.
 func (p *parser) format() string {
 	var (
-		sql  strings.Builder
-		last token
+		sql          strings.Builder
+		before, last token
 	)
 	for !p.done() {
-		if p.needsSpace(last, p.peek()) {
+		all := p.tokens
+		operands := p.concatenation(before, last)
+		if p.needsSpace(last, all[0]) || operands != nil && last.kind == wordToken {
 			sql.WriteByte(' ')
 		}
-		all := p.tokens
-		operands := p.concatenation(last)
 		if operands != nil {
 			sql.WriteString("CONCAT(" + strings.Join(operands, ", ") + ")")
 		} else {
 			p.skipQualifier()
 			sql.WriteString(p.formatToken(last))
 		}
-		last = all[len(all)-len(p.tokens)-1]
+		before, last = last, all[len(all)-len(p.tokens)-1]
 	}
 	return sql.String()
-}
-
-// concatenation takes the like of a || f(b) || 'c' under PIPES_AS_CONCAT, and formats its operands. It takes nothing,
-// and returns nil, if another operator could have a claim on one. In MariaDB's ORACLE mode, || is not CONCAT.
-func (p *parser) concatenation(last token) (operands []string) {
-	if p.session.SQLMode&(modePipesAsConcat|modeOracle) != modePipesAsConcat || !last.is("(") && !last.is(",") {
-		return nil
-	}
-	ahead := p.over(p.tokens)
-	var parts []*parser
-	for len(parts) == 0 || ahead.accept("| |") {
-		if ahead.at("NOT", "BINARY") || ahead.peek().kind == symbolToken && !ahead.at("(") {
-			return nil
-		}
-		parts = append(parts, ahead.taken(ahead.skipOperand))
-	}
-	if len(parts) < 2 || !ahead.at(")", ",", "=", "<", ">", "! =") {
-		return nil
-	}
-	p.tokens = ahead.tokens
-	for _, part := range parts {
-		operands = append(operands, part.format())
-	}
-	return operands
-}
-
-// skipOperand passes a name, a literal, a function's call or a group in parentheses.
-func (p *parser) skipOperand() {
-	first := p.peek()
-	p.skip()
-	if first.kind == wordToken && p.at("(") || p.isIntroducer(first) && p.peek().kind == stringToken {
-		p.skip()
-	}
 }
 
 func (p *parser) needsSpace(last, t token) bool {
