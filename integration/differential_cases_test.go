@@ -190,7 +190,9 @@ var foundCases = []foundCase{
 		statements: `ALTER TABLE t CONVERT TO CHARACTER SET utf8mb4; INSERT INTO t VALUES (1, 1)`,
 	},
 	{
-		name: "a generated column is given a default", applies: func(source *server) bool { return source.AtLeast(5, 7, 0) && !source.AtLeast(8, 0, 0) },
+		name: "a generated column is given a default", applies: func(source *server) bool {
+			return source.MariaDB() || source.AtLeast(5, 7, 0) && !source.AtLeast(8, 0, 0)
+		},
 		statements: `CREATE TABLE t (id INT PRIMARY KEY, g INT AS (id + 1) STORED); ALTER TABLE t ALTER g SET DEFAULT 1`,
 	},
 	{
@@ -222,6 +224,48 @@ var foundCases = []foundCase{
 		name: "an empty geometry replaces another", applies: func(source *server) bool { return !source.AtLeast(5, 6, 0) },
 		before:     `CREATE TABLE t (id INT PRIMARY KEY, g POINT NOT NULL); INSERT INTO t VALUES (1, POINT(1, 1))`,
 		statements: `SET sql_mode = ''; REPLACE INTO t (id) SELECT 1`,
+	},
+	{
+		name: "a row index begins as the index that a foreign key has left",
+		statements: `CREATE TABLE t (id INT PRIMARY KEY, p INT, FOREIGN KEY (p) REFERENCES first (id));
+			ALTER TABLE t DROP FOREIGN KEY t_ibfk_1; ALTER TABLE t DROP id`,
+	},
+	{
+		name: "a new index takes the name of the one that was made for a foreign key", applies: func(source *server) bool { return source.AtLeast(5, 6, 0) },
+		before: `CREATE TABLE t (id INT PRIMARY KEY, p INT, q INT, FOREIGN KEY (p) REFERENCES first (id), FOREIGN KEY (q) REFERENCES first (id));
+			CREATE TABLE u (id INT PRIMARY KEY, p INT, KEY (p), FOREIGN KEY (p) REFERENCES first (id))`,
+		statements: `ALTER TABLE t ADD KEY (p, id); ALTER TABLE t ADD UNIQUE q (q); ALTER TABLE u ADD KEY (p)`,
+	},
+	{
+		name: "a unique key in the place of a primary one has an implicit default",
+		statements: `SET sql_mode = '' /*!80000 , explicit_defaults_for_timestamp = 0 */;
+			CREATE TABLE t (at TIMESTAMP ON UPDATE CURRENT_TIMESTAMP, UNIQUE (at)); CREATE TABLE u (a TIMESTAMP, b TIMESTAMP, UNIQUE (a, b));
+			CREATE TABLE v (a TIMESTAMP NULL); ALTER TABLE v ADD b TIMESTAMP UNIQUE`,
+	},
+	{
+		name:       "a default has a fraction of a second that its column lacks",
+		statements: `CREATE TABLE t (id INT PRIMARY KEY, at DATETIME DEFAULT '2020-12-31 23:59:59.9')`,
+	},
+	{
+		name: "a stale row of a table without a key holds the value of a unique expression", applies: func(source *server) bool { return !source.MariaDB() && source.AtLeast(8, 0, 13) },
+		before:     `CREATE TABLE t (v INT, UNIQUE ((v MOD 50))); INSERT INTO t VALUES (1)`,
+		statements: `CREATE TABLE _t_new LIKE t; RENAME TABLE t TO _t_old, _t_new TO t; INSERT INTO t VALUES (51)`,
+	},
+	{
+		name: "a table is renamed into a schema where the names of its checks are taken", applies: func(source *server) bool { return !source.MariaDB() && source.AtLeast(8, 0, 16) },
+		before: `CREATE TABLE t (id INT PRIMARY KEY, CONSTRAINT a CHECK (id != 1), CONSTRAINT b CHECK (id != 2));
+			CREATE DATABASE case_checks; CREATE TABLE case_checks.u (id INT PRIMARY KEY, CONSTRAINT a CHECK (id != 3), CONSTRAINT b CHECK (id != 4) NOT ENFORCED)`,
+		statements: `RENAME TABLE t TO _t_gho; DROP TABLE _t_gho; RENAME TABLE case_checks.u TO u; ALTER TABLE u DROP CHECK a; INSERT INTO u VALUES (3), (4)`,
+	},
+	{
+		name: "a concatenation stands among other operators", applies: hasGeneratedColumns,
+		statements: `SET sql_mode = 'PIPES_AS_CONCAT'; CREATE TABLE t (id INT PRIMARY KEY); INSERT INTO t VALUES (1);
+			ALTER TABLE t ADD a INT AS (2 * id || 0 + 1) STORED, ADD b INT AS (7 - -id || 1.5 > 9 AND NOT id || 0 IN (11)) STORED; ALTER TABLE t ADD c INT`,
+	},
+	{
+		name: "rows without a geometry get an empty one", applies: func(source *server) bool { return source.MariaDB() || !source.AtLeast(5, 6, 0) },
+		before:     `CREATE TABLE t (id INT PRIMARY KEY, g POINT); INSERT INTO t VALUES (1, NULL), (2, POINT(1, 1))`,
+		statements: `SET sql_mode = ''; ALTER TABLE t CHANGE g h POINT NOT NULL; INSERT INTO first VALUES (1); ALTER TABLE first ADD g POINT NOT NULL`,
 	},
 }
 

@@ -36,6 +36,9 @@ func (s Statement) Settings() *Settings {
 		ClearsInvalidDates: !session.Strict() && !has(modeAllowInvalidDates),
 		TruncatesTime:      mariaDB && !has(modeTimeRoundFractional) || !mariaDB && has(modeTimeTruncateFractional),
 	}
+	if !mariaDB && s.dialect.server.Version < 50604 { // it has no fractions of a second
+		settings.TruncatesTime = true
+	}
 	// In strict mode the modes about dates can only make a statement fail, and this one has succeeded.
 	for _, mode := range []struct {
 		name string

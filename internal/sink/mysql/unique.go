@@ -84,7 +84,11 @@ func (u *uniqueResolver) makeRoom(
 // onlyStaleRowsBlock reports whether the source has all the unique indexes of a target that has no key of its own.
 func (u *uniqueResolver) onlyStaleRowsBlock(ctx context.Context, p *plan.Plan) (bool, error) {
 	indexes, err := loadUniqueIndexes(ctx, u.rows.Tx.Conn(), p.Target.Name)
-	own := func(index uniqueIndex) bool { return !index.impliedBy(p) }
+	own := func(index uniqueIndex) bool {
+		// Of the source's indexes on expressions, its definition tells only whether there are any.
+		computed := p.Source.HiddenColumns && slices.ContainsFunc(index, uniquePart.isExpression)
+		return !computed && !index.impliedBy(p)
+	}
 	return p.Target.Keyless() && !slices.ContainsFunc(indexes, own), err
 }
 

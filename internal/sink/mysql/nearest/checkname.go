@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/freedoor/freedoor/internal/change"
+	"github.com/freedoor/freedoor/internal/mysql/mysqlconn"
 )
 
 // On MySQL a check's name is unique in its schema. Another table may hold it on the target, such as the copy of one
@@ -56,6 +57,26 @@ func (d *draft) renameCheck(message string) bool {
 		return true
 	}
 	return false
+}
+
+// FreeCheckName is for a RENAME TABLE that was refused, because the new schema has the name of one of the table's
+// checks. It returns the ALTER that gives that check a stand-in. Its SQL is empty after any other refusal.
+func FreeCheckName(table change.TableName, shown string, refusal error) Form {
+	present := parse(shown)
+	if present == nil || mysqlconn.Number(refusal) != duplicateCheckName {
+		return Form{}
+	}
+	for _, p := range present.all(check) {
+		if !names(refusal.Error(), p.name) {
+			continue
+		}
+		clauses := " DROP CHECK " + change.QuoteName(p.name) + ", ADD " + p.String()
+		d := &draft{statement: parse("ALTER TABLE " + table.Quoted() + clauses), present: &statement{}}
+		if d.renameCheck(refusal.Error()) {
+			return d.form()
+		}
+	}
+	return Form{}
 }
 
 // useStandIn has a clause that drops or alters a check name it as the target does.

@@ -31,8 +31,20 @@ func (d *draft) fitColumns() {
 		d.fitDefault(c)
 		d.fitGeneration(c)
 	}
+	for _, p := range d.all(other) {
+		d.fitNewDefault(p)
+	}
 	if !d.alters && d.source.Engine != "" {
 		d.makeRoom(d.target.maxRowBytes())
+	}
+}
+
+// fitNewDefault leaves out a default that is set for a generated column. MariaDB keeps it and never uses it.
+// MySQL 5.7 ignores it, and later ones refuse it.
+func (d *draft) fitNewDefault(p *part) {
+	generated := d.sourceColumn(unquote(p.rest.after("ALTER COLUMN"))).Generated
+	if generated && p.rest.has("SET DEFAULT") && !d.target.server.MariaDB() {
+		p.kind = omitted
 	}
 }
 

@@ -38,7 +38,7 @@ func (d *draft) fitIndexes() {
 	for _, p := range d.all(primaryKey, uniqueKey, plainIndex, fulltextIndex, spatialIndex, vectorIndex) {
 		lacking := p.kind == vectorIndex && !d.target.has(never, 110700) ||
 			p.functional() && !d.target.has(80013, never) ||
-			p.kind != primaryKey && d.target.has(80000, never) && slices.ContainsFunc(p.keyParts(), d.cutsGeometry)
+			d.target.has(80000, never) && d.hasCutGeometry(p)
 		if lacking {
 			d.omit(p)
 			continue
@@ -54,10 +54,13 @@ func (d *draft) fitIndexes() {
 	}
 }
 
-func (d *draft) cutsGeometry(k keyPart) bool {
-	c := d.sourceColumn(k.column)
-	return k.prefix > 0 && c.Kind() == change.Binary && !strings.HasSuffix(c.Type, "blob") &&
-		!strings.HasSuffix(c.Type, "binary")
+// hasCutGeometry reports whether an index has the first bytes of a geometry. Before MySQL 8, that needs no prefix.
+func (d *draft) hasCutGeometry(p *part) bool {
+	implied := p.kind != spatialIndex && (d.target.fromMariaDB || d.target.fromVersion < 80000)
+	return p.kind != primaryKey && slices.ContainsFunc(p.keyParts(), func(k keyPart) bool {
+		c := d.sourceColumn(k.column)
+		return c.IsGeometry() && (k.prefix > 0 || implied)
+	})
 }
 
 func (d *draft) fitIndexOptions(p *part) {

@@ -60,6 +60,12 @@ func (t *Target) has(mysql, mariaDB int) bool {
 	return t.server.Version() >= mysql
 }
 
+// OnlySourceEmptiesGeometries reports whether the source fills a geometry that becomes NOT NULL with no bytes, where
+// the target refuses the ALTER.
+func (t *Target) OnlySourceEmptiesGeometries() bool {
+	return (t.fromMariaDB || t.fromVersion < 50700) && t.has(50700, never)
+}
+
 func (t *Target) pageSize() int {
 	size, _ := strconv.Atoi(t.server["innodb_page_size"])
 	return cmp.Or(size, 16384)

@@ -26,6 +26,7 @@ var (
 
 	source = &change.Table{Columns: []change.Column{
 		{Name: "rank", Type: "int"},
+		{Name: "p", Type: "point"},
 		{Name: "w", Type: "varchar", Length: 900, Charset: "utf8mb4", Collation: "utf8mb4_0900_ai_ci"},
 	}}
 )
@@ -49,6 +50,7 @@ func TestFitAlters(t *testing.T) {
 		{mysql84, "ADD COLUMN ´y´ YEAR(2) NULL DEFAULT '70'", "ADD COLUMN ´y´ year NULL DEFAULT '70'", false},
 		{&fromMariaDB, "ADD COLUMN ´t´ text DEFAULT 'x' FIRST", "ADD COLUMN ´t´ text DEFAULT ('x') FIRST", false},
 		{mysql84, "ADD COLUMN ´v´ VECTOR(3) NULL", "ADD COLUMN ´v´ blob NULL", false},
+		{&fromMariaDB, "ADD UNIQUE KEY (´p´), ADD SPATIAL KEY (´p´)", "ADD SPATIAL KEY (´p´)", false},
 		{mysql84, "ADD UNIQUE KEY (´w´) USING HASH", "ADD KEY (´w´(768))", false},
 		{mysql57, "ADD COLUMN ´t´ text NULL DEFAULT ('x') INVISIBLE", "ADD COLUMN ´t´ text NULL", true},
 		{mysql57, "DROP CONSTRAINT ´u´, DROP CHECK ´gone´", "DROP INDEX ´u´", false},

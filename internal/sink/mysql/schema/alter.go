@@ -169,6 +169,7 @@ func (a *Alterer) planSteps(ctx context.Context, alteration sink.Alteration, ada
 		rowIndexes:  rowIndexes,
 		otherShards: otherShards,
 	}
+	p.emptiesGeometries = adapter.target.OnlySourceEmptiesGeometries()
 	for i, e := range alteration.Edits {
 		if e.Old != nil && targets[e.Old.Into] != nil { // the target's catalog masks some characters of labels too
 			targets[e.Old.Into] = targets[e.Old.Into].WithLabelsOf(e.Old.Source)
@@ -177,6 +178,14 @@ func (a *Alterer) planSteps(ctx context.Context, alteration sink.Alteration, ada
 			alteration.Edits[i].Clauses = withJSONChecks(e.Clauses)
 		}
 		if err := a.matchPartitions(ctx, &alteration.Edits[i]); err != nil {
+			return nil, err
+		}
+		if e.New == nil {
+			continue
+		}
+		spellZeroDefaults(&alteration.Edits[i], alteration.Logged.Settings)
+		shown := adapter.tables[e.New.Source.Name.String()].Shown
+		if err := a.freeIndexNames(ctx, &alteration.Edits[i], shown); err != nil {
 			return nil, err
 		}
 		renumbers, err := a.renumbers(ctx, e)
@@ -234,6 +243,29 @@ func withJSONChecks(clauses []ddl.Clause) []ddl.Clause {
 		}
 	}
 	return clauses
+}
+
+// spellZeroDefaults is for a unique key that becomes the target's primary key. A server gives a TIMESTAMP of a
+// primary key no implicit default of zero.
+func spellZeroDefaults(e *sink.Edit, settings *ddl.Settings) {
+	table := e.New.Source
+	if !table.NoPrimary || settings == nil || !settings.ImplicitTimestamps {
+		return
+	}
+	isTimestamp := func(c change.Column) bool { return c.Kind() == change.Timestamp }
+	first := slices.IndexFunc(table.Columns, isTimestamp)
+	e.Clauses = slices.Clone(e.Clauses)
+	for i, c := range e.Clauses {
+		at := table.ColumnIndex(c.Column)
+		defines := c.Op == ddl.AddColumn || c.Op == ddl.ChangeColumn
+		if !defines || c.HasDefault || c.Generation != "" || !slices.Contains(table.Key, at) {
+			continue
+		}
+		defaultsToNow := at == first && !strings.Contains(c.Attributes, "ON UPDATE")
+		if isTimestamp(table.Columns[at]) && !defaultsToNow {
+			e.Clauses[i].Attributes = strings.TrimSpace("DEFAULT 0 " + c.Attributes)
+		}
+	}
 }
 
 // matchPartitions has an edit's partitions emptied on the target too, if its table has them. Then the resync that

@@ -22,12 +22,13 @@ import (
 // IGNORE, and ALTER IGNORE does the same. The target still has those rows, and they break the new definition. So it
 // too leaves rows out, into the trash. Where it keeps another of two duplicates than the source, the resync mends that.
 
-// brokenByRows reports whether an ALTER was refused because rows break a key, a check or the partitioning.
+// brokenByRows reports whether an ALTER was refused because rows break a key, a check, NOT NULL or the
+// partitioning.
 func brokenByRows(refusal error) bool {
 	const checkViolated, constraintFailed = 3819, 4025 // MySQL's and MariaDB's
 	switch mysqlconn.Number(refusal) {
 	case gomysql.ER_DUP_ENTRY, gomysql.ER_DUP_UNIQUE, gomysql.ER_DUP_KEY, gomysql.ER_NO_PARTITION_FOR_GIVEN_VALUE,
-		checkViolated, constraintFailed:
+		gomysql.ER_INVALID_USE_OF_NULL, checkViolated, constraintFailed:
 		return true
 	default:
 		return false
@@ -42,6 +43,34 @@ func (p *planner) mayRemoveMisfits(t *tableEdit, columns *columnChanges) bool {
 	rowsLeft := e.Unlogged && e.Removes != sink.NoRows
 	ownRows := m.Mode == route.Mirror && !m.Keeps() && !m.SharesKeys()
 	return (rowsLeft || varies && columns.keysDiffer) && ownRows && !p.twoWay
+}
+
+// withoutGeometrySteps returns the steps that remove the rows which lack a geometry that an edit requires, or nil.
+// The source has given them one of no bytes, which the target takes only in a new row. So a resync must follow.
+func (p *planner) withoutGeometrySteps(t *tableEdit) []step {
+	m := t.mapping
+	if !p.emptiesGeometries || m.Mode != route.Mirror || m.Keeps() || m.Merges || p.twoWay || isCreate(t.edit) {
+		return nil
+	}
+	var conditions []string
+	for _, c := range t.after.Columns {
+		origin, _ := t.origin(c.Name)
+		switch {
+		case !c.IsGeometry() || c.Nullable || c.Generated:
+		case origin == nil:
+			conditions = append(conditions, "TRUE")
+		case origin.Nullable:
+			conditions = append(conditions, change.QuoteName(origin.Name)+" IS NULL")
+		}
+	}
+	if conditions == nil {
+		return nil
+	}
+	own := &planner{statement: p.statement}
+	rows := strings.Join(conditions, " OR ")
+	own.add(m, quiet, "DELETE FROM "+m.Into.Quoted()+" WHERE "+rows)
+	own.trashFirst(m, trashbin.Removal{Rows: trashbin.Rows{Where: rows}, Part: "rows without a geometry"})
+	return own.steps
 }
 
 // withMisfitSteps returns steps, and those that may run for them.

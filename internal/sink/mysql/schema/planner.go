@@ -33,6 +33,8 @@ type planner struct {
 	keyIndexes map[change.TableName][]string
 	// twoWay says that the target is a side of a two-way pair.
 	twoWay bool
+	// emptiesGeometries says that the source's ALTER, unlike the target's, can give rows a geometry of no bytes.
+	emptiesGeometries bool
 	// otherShards are, by merged table, the shards that the statement leaves alone.
 	otherShards map[change.TableName][]shards.Shard
 
@@ -225,6 +227,10 @@ func (p *planner) alter(e sink.Edit, target *change.Table) {
 		if removesMisfits {
 			alters := slices.Concat(secondary.drops, []string{strings.Join(columns.clauses, ", ")}, secondary.adds)
 			whole.Misfits = p.misfitSteps(table, slices.Concat(alters, secondary.partitions), columns.renamed)
+		}
+		if removals := p.withoutGeometrySteps(table); removals != nil {
+			whole.Misfits = append(removals, whole.Misfits...)
+			columns.rowsDiffer = true
 		}
 		p.steps = append(p.steps, whole)
 	}

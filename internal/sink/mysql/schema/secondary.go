@@ -83,13 +83,7 @@ func withTargetNames(clause string, e sink.Edit) string {
 // secondarySQL returns a clause as the target takes it, or "".
 func secondarySQL(c ddl.Clause, e sink.Edit, router *route.Router) string {
 	switch c.Op {
-	case ddl.AlterColumn:
-		i := e.New.Source.ColumnIndex(c.Column)
-		if i >= 0 && e.New.Source.Columns[i].Generated && c.HasDefault { // MySQL 5.7 ignores it, and later ones refuse
-			return ""
-		}
-		return c.SQL
-	case ddl.AddIndex, ddl.Option:
+	case ddl.AlterColumn, ddl.AddIndex, ddl.Option:
 		if e.New.Merges && c.SQL == ddl.AlgorithmCopy { // it would compute the other shards' rows anew
 			return ""
 		}

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"time"
 
@@ -16,6 +17,7 @@ import (
 	"github.com/freedoor/freedoor/internal/mysql/sqlvalue"
 	"github.com/freedoor/freedoor/internal/sink"
 	"github.com/freedoor/freedoor/internal/sink/mysql/lockwait"
+	"github.com/freedoor/freedoor/internal/sink/mysql/nearest"
 	"github.com/freedoor/freedoor/internal/sink/mysql/sqltx"
 	"github.com/freedoor/freedoor/internal/sink/mysql/trashbin"
 	"github.com/freedoor/freedoor/internal/wait"
@@ -82,6 +84,14 @@ func (s *ddlSession) run(ctx context.Context, j *journal) error {
 			j.Steps = slices.Concat(next.Misfits, j.Steps)
 			continue
 		}
+		freeing, err := s.freeCheckName(ctx, next, refusal)
+		if err != nil {
+			return err
+		}
+		if freeing.SQL != "" {
+			j.Steps = slices.Insert(j.Steps, 0, freeing)
+			continue
+		}
 		relaxed, err := s.adapter.relax(ctx, &j.Steps[0], refusal, s.policy)
 		if err != nil {
 			return err
@@ -105,6 +115,23 @@ func (s *ddlSession) run(ctx context.Context, j *journal) error {
 		j.Steps = j.Steps[1:]
 	}
 	return deleteJournal(ctx, s.config.Target, j.Then)
+}
+
+var renamedTable = regexp.MustCompile(`^RENAME TABLE (` + quotedName + `)\.(` + quotedName + `) `)
+
+// freeCheckName returns the step that gets a refused RENAME through, or one without SQL.
+func (s *ddlSession) freeCheckName(ctx context.Context, refused step, refusal error) (step, error) {
+	from := renamedTable.FindStringSubmatch(refused.SQL)
+	if refusal == nil || from == nil {
+		return step{}, nil
+	}
+	table := change.TableName{Schema: unquote(from[1]), Name: unquote(from[2])}
+	shown, err := showCreate(ctx, s.conn, table)
+	if err != nil && !mysqlconn.Refused(err) {
+		return step{}, err
+	}
+	form := nearest.FreeCheckName(table, shown, refusal)
+	return step{SQL: form.SQL, Changes: form.Changes, Table: refused.Table, Need: essential, Watch: table}, nil
 }
 
 // suspend leaves an alteration that has stopped. If no essential step has run, it
@@ -164,12 +191,16 @@ func (s *ddlSession) tryStep(ctx context.Context, j *journal) (refusal, err erro
 	if j.Before != "" && j.Before != digest {
 		return nil, nil
 	}
+	statement, err := s.keepingIndexes(ctx, next)
+	if err != nil {
+		return nil, err
+	}
 	j.Before = digest
 	if err := saveJournal(ctx, s.config.Target, j); err != nil {
 		return nil, err
 	}
-	s.config.Log.Info("altering the target", "statement", fmt.Sprintf("%.300s", next.SQL))
-	_, err = s.conn.ExecContext(ctx, s.config.Channel.Sign(next.SQL))
+	s.config.Log.Info("altering the target", "statement", fmt.Sprintf("%.300s", statement))
+	_, err = s.conn.ExecContext(ctx, s.config.Channel.Sign(statement))
 	if mysqlconn.Refused(err) {
 		return err, nil
 	}
