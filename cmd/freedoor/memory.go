@@ -12,7 +12,7 @@ import (
 
 const (
 	// heapBytes is how large the heap may grow between two collections, if what is in use leaves room.
-	heapBytes = 64 << 20
+	heapBytes = 56 << 20
 	// The bounds of the garbage, in percent of what is in use.
 	leastGarbage, mostGarbage = 40, 400
 	tunePeriod                = 100 * time.Millisecond

@@ -89,16 +89,32 @@ func Install(ctx context.Context, db *sqlx.DB, role Role) error {
 	if err != nil {
 		return err
 	}
-	for i, statement := range statements {
-		_, err := db.ExecContext(ctx, statement)
-		if mysqlconn.Denied(err) {
-			return fault.AccessDenied.
-				Cause("cannot create freedoor's tables on %s: %w", rolePhrases[role], err).
-				Cure("grant CREATE on retl.*, or have a DBA run this there:\n%s", strings.Join(statements[i:], "\n"))
-		}
-		if err != nil {
-			return err
-		}
+	err = create(ctx, db, statements)
+	if mysqlconn.Denied(err) {
+		return fault.AccessDenied.
+			Cause("cannot create freedoor's tables on %s: %w", rolePhrases[role], err).
+			Cure("grant CREATE on retl.*, or have a DBA run this there:\n%s", strings.Join(statements, "\n"))
 	}
-	return nil
+	return err
+}
+
+// create runs the first statement alone, since it may make the schema. The others mostly wait for the disk
+// or the network, so a few run at once.
+func create(ctx context.Context, db *sqlx.DB, statements []string) error {
+	const atOnce = 4
+	if len(statements) == 0 {
+		return nil
+	}
+	if _, err := db.ExecContext(ctx, statements[0]); err != nil {
+		return err
+	}
+	group, _ := fault.NewGroup(ctx) // its context is not used, so that no statement is left running
+	group.SetLimit(atOnce)
+	for _, statement := range statements[1:] {
+		group.Go(func() error {
+			_, err := db.ExecContext(ctx, statement)
+			return err
+		})
+	}
+	return group.Wait()
 }

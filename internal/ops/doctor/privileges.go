@@ -26,23 +26,46 @@ var probes = map[string]string{
 // probeTimeout keeps a table that is locked, as by an ALTER, from holding up a start.
 const probeTimeout = time.Second
 
+// schemaPrivilege is a privilege on all tables of a schema.
+type schemaPrivilege struct{ schema, privilege string }
+
 // missingPrivileges returns those of the privileges that the user does not have on a table.
 func (s *server) missingPrivileges(ctx context.Context, table change.TableName, privileges ...string) string {
 	var missing []string
 	for _, privilege := range privileges {
-		limited, cancel := context.WithTimeout(ctx, probeTimeout)
-		statement, err := s.db.PrepareContext(limited, fmt.Sprintf(probes[privilege], table.Quoted()))
-		cancel()
-		switch {
-		case err == nil:
-			_ = statement.Close()
-		case mysqlconn.Denied(err):
+		if s.hasOnSchema(ctx, schemaPrivilege{table.Schema, privilege}) {
+			continue
+		}
+		err := s.probe(ctx, table, privilege)
+		if errors.Is(err, context.DeadlineExceeded) {
+			break
+		}
+		if mysqlconn.Denied(err) {
 			missing = append(missing, privilege)
-		case errors.Is(err, context.DeadlineExceeded):
-			return strings.Join(missing, ", ")
 		}
 	}
 	return strings.Join(missing, ", ")
+}
+
+// hasOnSchema spares a round trip for each table and privilege. It asks about a table that no grant would name.
+func (s *server) hasOnSchema(ctx context.Context, p schemaPrivilege) bool {
+	has, known := s.onSchemas[p]
+	if !known {
+		err := s.probe(ctx, change.TableName{Schema: p.schema, Name: "no such table"}, p.privilege)
+		has = err == nil || mysqlconn.Number(err) != 0 && !mysqlconn.Denied(err)
+		s.onSchemas[p] = has
+	}
+	return has
+}
+
+func (s *server) probe(ctx context.Context, table change.TableName, privilege string) error {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	statement, err := s.db.PrepareContext(ctx, fmt.Sprintf(probes[privilege], table.Quoted()))
+	if err != nil {
+		return err
+	}
+	return statement.Close()
 }
 
 // checkPrivileges adds a finding unless the user has the privileges on a table, and reports whether it has.

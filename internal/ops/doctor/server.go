@@ -21,11 +21,13 @@ type server struct {
 	account string
 	// filter says which schemas a source logs. It is set by checkBinlog.
 	filter binlog.Filter
+	// onSchemas has the answers of hasOnSchema.
+	onSchemas map[schemaPrivilege]bool
 }
 
 // connect returns nil, and reports why, if the server does not answer.
 func connect(ctx context.Context, out reporter, at endpoint.Endpoint) *server {
-	s := &server{out: out, address: at.Addr, db: mysqlconn.Open(at, 2)}
+	s := &server{out: out, address: at.Addr, db: mysqlconn.Open(at, 2), onSchemas: map[schemaPrivilege]bool{}}
 	if s.out.failed(s.describe(ctx)) {
 		s.close()
 		return nil

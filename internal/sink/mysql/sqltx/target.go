@@ -73,11 +73,11 @@ func packetSize(roundTrip time.Duration) int {
 	return max(int(roundTrip*perMillisecond/time.Millisecond), minPacket)
 }
 
-// insertSize is the packet size for a statement whose parts other than the rows take so many bytes. The server
-// resolves each column's name in those, so a table of a thousand columns needs many rows to make up for that.
-func (t *Target) insertSize(fixedBytes int) int {
-	const rowBytesPerFixedByte = 32
-	return max(t.packetSize, min(rowBytesPerFixedByte*fixedBytes, t.packetLimit))
+// insertSize is the packet size for a statement with a row of so many bytes, or so many beside its rows. Each statement
+// has a cost of its own, which grows with its list of columns, so it should have enough rows to make up for that.
+func (t *Target) insertSize(bytes int) int {
+	const enoughRows = 32
+	return max(t.packetSize, min(enoughRows*bytes, backfillPacket, t.packetLimit))
 }
 
 // Server is what Probe has learned.
@@ -100,7 +100,7 @@ func (t *Target) Begin(ctx context.Context) (*Tx, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Tx{target: t, conn: conn, queue: []byte(t.beginSQL)}, nil
+	return &Tx{target: t, conn: conn, queue: []byte(t.beginSQL), packetLimit: maxPacket}, nil
 }
 
 // Commit runs statements in a transaction of their own, and saves a checkpoint with them unless it is nil.

@@ -3,6 +3,7 @@ package sqltx
 import (
 	"context"
 	"database/sql"
+	"unsafe"
 
 	"github.com/jmoiron/sqlx"
 
@@ -35,6 +36,8 @@ type Tx struct {
 	hasSavepoint bool
 	// restoreSQL takes back LimitLockWaits.
 	restoreSQL string
+	// packetLimit bounds the packets of Insert.
+	packetLimit int
 }
 
 // Conn is for reads, which see the statements that have been flushed.
@@ -64,8 +67,8 @@ func (t *Tx) Add(ctx context.Context, statement string) error {
 // Insert adds rows in as few statements as fit, each of which ends with tail.
 // A row that would overfill a packet begins the next one.
 func (t *Tx) Insert(ctx context.Context, insert *plan.Insert, tail string, rows []change.Row) error {
-	packetSize := t.target.insertSize(len(insert.Head) + len(tail))
 	for len(rows) > 0 {
+		packetSize := min(t.target.insertSize(max(len(insert.Head)+len(tail), rows[0].Size())), t.packetLimit)
 		if len(t.queue)+rows[0].Size() > packetSize {
 			if err := t.Flush(ctx); err != nil {
 				return err
@@ -102,7 +105,8 @@ func (t *Tx) Exec(ctx context.Context, statement string) (sql.Result, error) {
 // send empties the queue. The driver sends nothing of a packet that is too large. The
 // statements up to the savepoint then go by themselves, so that Undo finds the savepoint.
 func (t *Tx) send(ctx context.Context) (sql.Result, error) {
-	statements := string(t.queue)
+	// The driver copies the text before it returns, and a further copy would double what a large packet needs.
+	statements := unsafe.String(unsafe.SliceData(t.queue), len(t.queue))
 	savepointEnd := t.savepointEnd
 	t.queue = t.queue[:0]
 	t.savepointEnd = 0
