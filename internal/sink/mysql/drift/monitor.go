@@ -60,7 +60,7 @@ func (m *Monitor) BeforeCommit(plans []*plan.Plan) ([]change.TableName, error) {
 }
 
 // NoteRollback has a transaction's tables reviewed, since it may have failed because one of them has changed.
-func (m *Monitor) NoteRollback(plans []*plan.Plan) { m.used.note(usage{}, plans...) }
+func (m *Monitor) NoteRollback(plans []*plan.Plan) { m.used.noteRollback(plans) }
 
 // Review looks again at the tables that have been written to since it last did. It returns an error
 // only if one has changed so that the session must end. If it cannot tell, the next call looks again.

@@ -2,6 +2,7 @@ package drift
 
 import (
 	"cmp"
+	"slices"
 	"sync"
 	"time"
 
@@ -11,17 +12,22 @@ import (
 )
 
 // A commit looks for new triggers on at most maxChecked tables. The next commits then do not look,
-// for checkPause per table. That bounds the cost at a few percent of the target's time.
+// for checkPause per table. If one comes that soon, the load is heavy, and looking would be a large part of the lag.
+// The next look then waits until no commit has come for quietTime, or for busyPause at most.
 const (
 	maxChecked = 8
 	checkPause = 10 * time.Millisecond
+	quietTime  = 30 * time.Millisecond
+	busyPause  = 500 * time.Millisecond
 )
 
 // usedPlans are the plans that transactions have used since the last review.
 type usedPlans struct {
-	mu        sync.Mutex
-	usages    map[*plan.Plan]usage
-	nextCheck time.Time
+	mu                   sync.Mutex
+	usages               map[*plan.Plan]usage
+	lastCheck, nextCheck time.Time
+	// owed are the plans of transactions that were rolled back, perhaps by their check. Their next commit looks.
+	owed map[*plan.Plan]bool
 }
 
 type usage struct {
@@ -41,13 +47,37 @@ func (s *usedPlans) noteCommit(plans []*plan.Plan) (toCheck []change.TableName) 
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	now := time.Now()
-	due := len(toCheck) <= maxChecked && now.After(s.nextCheck)
+	owed := slices.ContainsFunc(plans, func(p *plan.Plan) bool { return s.owed[p] })
+	pauses := now.Before(s.nextCheck) && now.Sub(s.lastCheck) < busyPause
+	due := len(toCheck) <= maxChecked && (owed || !pauses)
 	s.noteLocked(usage{unchecked: !due}, plans)
-	if !due {
+	for _, p := range plans {
+		delete(s.owed, p)
+	}
+	switch {
+	case len(toCheck) == 0 || len(toCheck) > maxChecked:
+		return nil
+	case due:
+		s.lastCheck = now
+		s.nextCheck = now.Add(time.Duration(len(toCheck)) * checkPause)
+		return toCheck
+	default:
+		s.nextCheck = now.Add(quietTime)
 		return nil
 	}
-	s.nextCheck = now.Add(time.Duration(len(toCheck)) * checkPause)
-	return toCheck
+}
+
+// noteRollback has the plans reviewed, and checked by their next commit.
+func (s *usedPlans) noteRollback(plans []*plan.Plan) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.noteLocked(usage{}, plans)
+	if s.owed == nil {
+		s.owed = map[*plan.Plan]bool{}
+	}
+	for _, p := range plans {
+		s.owed[p] = true
+	}
 }
 
 func (s *usedPlans) note(u usage, plans ...*plan.Plan) {

@@ -23,7 +23,18 @@ func TestACommitThatSkipsTheTriggerCheckIsNoted(t *testing.T) {
 		commit("at first", true)
 		time.Sleep(checkPause / 2)
 		commit("during the pause", false)
+		time.Sleep(quietTime)
+		commit("after a quiet time", true)
 		time.Sleep(checkPause)
-		commit("after it", true)
+		commit("after the pause", true)
+		for range busyPause/(checkPause/2) - 1 {
+			time.Sleep(checkPause / 2)
+			commit("under a heavy load", false)
+		}
+		time.Sleep(checkPause / 2)
+		commit("after the longest pause", true)
+		used.noteRollback([]*plan.Plan{p})
+		commit("after a rollback", true)
+		commit("after that", false)
 	})
 }
