@@ -122,6 +122,7 @@ type recordingSink struct {
 
 func (s *recordingSink) Begin(context.Context, sink.RejectHandler) (sink.Tx, error) { return s, nil }
 func (s *recordingSink) Commit(context.Context, *change.Checkpoint) error           { return nil }
+func (s *recordingSink) Hurry()                                                     {}
 func (s *recordingSink) Rollback()                                                  {}
 
 func (s *recordingSink) Apply(_ context.Context, changes []change.Change) ([]sink.Refetch, error) {

@@ -22,6 +22,7 @@ type target struct {
 
 func (t *target) Begin(context.Context, sink.RejectHandler) (sink.Tx, error) { return t, nil }
 func (t *target) Commit(context.Context, *change.Checkpoint) error           { return nil }
+func (t *target) Hurry()                                                     {}
 func (t *target) Rollback()                                                  {}
 
 func (t *target) put(it item) {

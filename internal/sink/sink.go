@@ -16,6 +16,10 @@ import (
 // ErrContended says that a transaction lost a lock conflict and wrote nothing.
 var ErrContended = errors.New("the target gave way to another transaction")
 
+// ErrRefusedLate says that the target has refused something after Tx.Hurry, and that the transaction wrote nothing.
+// The same writes without Hurry find out what.
+var ErrRefusedLate = errors.New("the target has refused a transaction that was sent at once")
+
 // ErrFenced says that another process has taken the stream over.
 var ErrFenced = fault.Errorf("another process has taken this stream over")
 
@@ -60,6 +64,9 @@ func (h RejectHandler) Refuse(rejection error, changes ...change.Change) error {
 // Tx is a group of writes that become visible together. The keys that its methods return for a refetch must be
 // durable in the chunk queue before Commit.
 type Tx interface {
+	// Hurry lets the next Apply leave its rows to be sent with the commit. If the target refuses any, a later call
+	// returns ErrRefusedLate, and the handler hears nothing. A target may ignore it.
+	Hurry()
 	// Apply writes live changes, with the effect of writing them in order.
 	Apply(ctx context.Context, changes []change.Change) ([]Refetch, error)
 	// Load writes rows that were looked up.

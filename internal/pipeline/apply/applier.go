@@ -37,6 +37,10 @@ var ErrRetrySingly = errors.New("a batch met a fault")
 // A batch that loses a lock conflict is written again after a delay that grows up to about this.
 const firstRetryDelay, maxRetryDelay = 100 * time.Millisecond, 5 * time.Second
 
+// hurriedChanges are the most of a batch that is sent together with its commit. Beside a larger one
+// a round trip counts for little, and it would be costly to write twice.
+const hurriedChanges = 1000
+
 // Applier puts one session's events in order on its target.
 type Applier struct {
 	stream  Stream
@@ -201,8 +205,16 @@ func (a *Applier) writeWithRetries(ctx context.Context, live []change.Change, en
 	defer a.stream.Progress.Retrying(nil)
 	repeatable := !a.writer.inTransaction()
 	backoff := wait.Backoff{First: firstRetryDelay, Max: maxRetryDelay}
+	hurries := repeatable && ends && mayHurry(live)
 	for {
+		a.writer.hurries = hurries
 		spliced, err := a.write(ctx, live, ends)
+		a.writer.hurries = false
+		if hurries && errors.Is(err, sink.ErrRefusedLate) {
+			a.writer.rollBack()
+			hurries = false
+			continue
+		}
 		if !repeatable || !errors.Is(err, sink.ErrContended) {
 			return spliced, err
 		}
@@ -214,6 +226,12 @@ func (a *Applier) writeWithRetries(ctx context.Context, live []change.Change, en
 			return spliced, err
 		}
 	}
+}
+
+// mayHurry is false for a batch with a user's request to delete, whose receipt is stored before the commit.
+func mayHurry(live []change.Change) bool {
+	requested := func(c change.Change) bool { return c.Origin == nil }
+	return len(live) <= hurriedChanges && !slices.ContainsFunc(live, requested)
 }
 
 func (a *Applier) write(ctx context.Context, live []change.Change, ends bool) (retl.Spliced, error) {

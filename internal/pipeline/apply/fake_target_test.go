@@ -97,7 +97,11 @@ type memoryTx struct {
 	rows     map[rowID]change.Row
 	written  []string
 	ended    bool
+	// hurried says that a refusal is left for the commit, and refused that there was one.
+	hurried, refused bool
 }
+
+func (tx *memoryTx) Hurry() { tx.hurried = true }
 
 // Apply can fail before each change, so that a failure leaves a part of the changes in the transaction.
 func (tx *memoryTx) Apply(_ context.Context, changes []change.Change) ([]sink.Refetch, error) {
@@ -114,6 +118,10 @@ func (tx *memoryTx) Apply(_ context.Context, changes []change.Change) ([]sink.Re
 
 func (tx *memoryTx) apply(c change.Change) error {
 	if c.After != nil && c.After[valueColumn].Text == badValue {
+		if tx.hurried {
+			tx.refused = true
+			return nil
+		}
 		refusal := fault.TargetRefusedRow.Cause("the value is too long").Cure("widen the column").In(c.Table.Name)
 		return tx.onReject.Refuse(refusal, c)
 	}
@@ -141,6 +149,9 @@ func (tx *memoryTx) Children(_ context.Context, of change.Reference, _ []int, _ 
 func (tx *memoryTx) Commit(_ context.Context, at *change.Checkpoint) error {
 	if tx.ended {
 		tx.target.t.Error("a transaction that has ended is committed")
+	}
+	if tx.refused {
+		return sink.ErrRefusedLate
 	}
 	return tx.target.calls.write("Commit", func() {
 		tx.end()

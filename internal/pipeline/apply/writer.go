@@ -20,6 +20,8 @@ type writer struct {
 
 	// tx stays open between batches only in the middle of a source transaction.
 	tx sink.Tx
+	// hurries says that the next transaction may send its rows with its commit.
+	hurries bool
 }
 
 func (w *writer) inTransaction() bool { return w.tx != nil }
@@ -32,6 +34,9 @@ func (w *writer) begin(ctx context.Context) (sink.Tx, error) {
 	tx, err := w.target.Sink.Begin(ctx, w.rejecter.onReject)
 	if err != nil {
 		return nil, err
+	}
+	if w.hurries {
+		tx.Hurry()
 	}
 	w.tx = tx
 	return tx, nil

@@ -49,6 +49,9 @@ func (*tx) Children(context.Context, change.Reference, []int, int) ([]change.Row
 // Commit has only the checkpoint left to save.
 func (t *tx) Commit(ctx context.Context, at *change.Checkpoint) error { return t.sink.save(ctx, at) }
 
+// Hurry does nothing, since the rows are written apart from the checkpoint.
+func (*tx) Hurry() {}
+
 // Rollback cannot take a write back. The session ends, and the next writes the same again.
 func (*tx) Rollback() {}
 

@@ -192,11 +192,18 @@ type attempter struct {
 	rows *sqltx.RowWriter
 	// conflicts is nil unless the target is a side of a two-way pair.
 	conflicts *conflict.Resolver
+	// postpones says that the next run is not to flush.
+	postpones bool
 }
+
+// postponeNext has the next run leave its last statements to whatever is sent after it.
+func (a *attempter) postponeNext() { a.postpones = true }
 
 // run calls write, and flushes. If the target refuses any of it, all that write has queued, run or noted is
 // undone, and the transaction can go on. After any other error it cannot.
-func (a attempter) run(ctx context.Context, write func() error) (refusal, err error) {
+func (a *attempter) run(ctx context.Context, write func() error) (refusal, err error) {
+	postpones := a.postpones
+	a.postpones = false
 	refetches := slices.Clone(a.rows.Refetches)
 	var conflicts int
 	if a.conflicts != nil {
@@ -206,6 +213,10 @@ func (a attempter) run(ctx context.Context, write func() error) (refusal, err er
 		return nil, err
 	}
 	err = write()
+	if err == nil && postpones {
+		a.rows.Tx.Postpone()
+		return nil, nil
+	}
 	if err == nil {
 		err = a.rows.Tx.Flush(ctx)
 	}

@@ -40,10 +40,15 @@ type tx struct {
 	merges    *mergeTables
 	// used are the plans of the tables that the transaction has had rows for.
 	used map[*plan.Plan]bool
+	// hurried says that the next Apply need not send its last statements.
+	hurried bool
 }
 
 // writeFunc queues or runs the statements for some changes.
 type writeFunc func(ctx context.Context, changes []change.Change) error
+
+// Hurry saves a round trip, except in a two-way pair, whose writers read what they have written.
+func (t *tx) Hurry() { t.hurried = t.conflicts == nil }
 
 // Apply writes live changes. The notes of a two-way pair are handled in their place among them.
 func (t *tx) Apply(ctx context.Context, changes []change.Change) ([]sink.Refetch, error) {
@@ -89,6 +94,9 @@ func (t *tx) dropFullText(ctx context.Context, cause error) error {
 
 // apply merges all that it can. A change that must be an UPDATE is written by itself, in its place.
 func (t *tx) apply(ctx context.Context, changes []change.Change) error {
+	all := len(changes)
+	hurried := t.hurried && all > 0
+	t.hurried = false
 	changes, err := t.skipRefusedTables(ctx, changes)
 	if err != nil {
 		return err
@@ -114,6 +122,9 @@ func (t *tx) apply(ctx context.Context, changes []change.Change) error {
 			return err
 		}
 		start = i + 1
+	}
+	if hurried && start == 0 && len(changes) == all { // so no handler has been called
+		t.bisector.attempts.postponeNext()
 	}
 	return t.bisector.write(ctx, changes[start:], t.mirror.writeMerged, nil)
 }

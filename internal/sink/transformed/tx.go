@@ -21,6 +21,9 @@ type tx struct {
 
 func (t *tx) Commit(ctx context.Context, at *change.Checkpoint) error { return t.inner.Commit(ctx, at) }
 
+// Hurry does nothing: the rows that a transform rejects would be rejected again by the second try.
+func (t *tx) Hurry() {}
+
 func (t *tx) Rollback() { t.inner.Rollback() }
 
 // withSourceKeys wraps a handler so that it gets the source's table and key instead of the output's, because a

@@ -111,6 +111,9 @@ func (t *tx) waitAck(ctx context.Context) error {
 	return err
 }
 
+// Hurry does nothing, since no message waits for an answer.
+func (*tx) Hurry() {}
+
 // Rollback cannot take a message back. The session ends, and the next sends the same again.
 func (*tx) Rollback() {}
 

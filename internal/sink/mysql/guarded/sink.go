@@ -159,4 +159,6 @@ func (t tx) Commit(ctx context.Context, at *change.Checkpoint) error {
 	return t.sink.Checkpoints.Save(ctx, at)
 }
 
+func (tx) Hurry() {}
+
 func (tx) Rollback() {}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/freedoor/freedoor/internal/change"
 	"github.com/freedoor/freedoor/internal/mysql/mysqlconn"
+	"github.com/freedoor/freedoor/internal/sink"
 	"github.com/freedoor/freedoor/internal/sink/checkpoint"
 	"github.com/freedoor/freedoor/internal/sink/mysql/plan"
 	"github.com/freedoor/freedoor/internal/sink/sqlerr"
@@ -38,6 +39,8 @@ type Tx struct {
 	restoreSQL string
 	// packetLimit bounds the packets of Insert.
 	packetLimit int
+	// postponed says that the queue has statements whose writer no longer waits for their result.
+	postponed bool
 }
 
 // Conn is for reads, which see the statements that have been flushed.
@@ -96,6 +99,9 @@ func (t *Tx) Flush(ctx context.Context) error {
 	return err
 }
 
+// Postpone is in place of a Flush. If the server refuses what is sent next, the error is sink.ErrRefusedLate.
+func (t *Tx) Postpone() { t.postponed = len(t.queue) > 0 }
+
 // Exec sends what is queued and one more statement, and returns the result of that.
 func (t *Tx) Exec(ctx context.Context, statement string) (sql.Result, error) {
 	t.queue = append(t.queue, statement...)
@@ -110,7 +116,12 @@ func (t *Tx) send(ctx context.Context) (sql.Result, error) {
 	savepointEnd := t.savepointEnd
 	t.queue = t.queue[:0]
 	t.savepointEnd = 0
+	postponed := t.postponed
+	t.postponed = false
 	result, err := t.conn.ExecContext(ctx, statements)
+	if postponed && (mysqlconn.Refused(err) || sqlerr.TooLarge(err) || sqlerr.DocIDOutOfOrder(err)) {
+		return nil, sink.ErrRefusedLate
+	}
 	if savepointEnd == 0 || !sqlerr.TooLarge(err) {
 		return result, err
 	}
