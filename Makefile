@@ -35,7 +35,8 @@ OTHER_SUITES := console,interop,hbase
 
 .PHONY: build dist test test-quick test-packages test-slow test-mysql test-console test-race test-interop test-hbase \
 	test-race-packages test-race-chaos \
-	test-dist test-deploy test-matrix test-huge test-compare chaos differential fuzz bench lint linter demo screenshot help
+	test-dist test-deploy test-matrix test-huge test-compare test-cutover \
+	chaos differential fuzz bench lint linter demo screenshot help
 
 build: ## Build bin/freedoor
 	CGO_ENABLED=0 go build -o bin/freedoor ./cmd/freedoor
@@ -130,6 +131,9 @@ differential: ## Follow 20,000 random statements, and compare the copy with its 
 
 test-compare: ## Compare fifty times beside a replica that is 5 s behind under sysbench
 	go test -count=1 -timeout 0 -v -run '^TestCompareUnderSysbench' ./integration -compare.runs 50
+
+test-cutover: ## Cut over twenty times there and back beside sysbench, with random kills
+	go test -count=1 -timeout 0 -v -run '^TestCutoversUnderKills' ./integration -cutover.rounds 20 -cutover.sysbench
 
 # go test fuzzes one target at a time.
 fuzz: ## Run each fuzz target for FUZZTIME

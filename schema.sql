@@ -241,6 +241,13 @@ CREATE TABLE IF NOT EXISTS retl.retl_pause (
   PRIMARY KEY (pipeline)
 ) ENGINE=InnoDB DEFAULT CHARSET=ascii;
 
+-- Which side of each pipeline's cutover is live, and how far a switch has come.
+CREATE TABLE IF NOT EXISTS retl.retl_cutover (
+  pipeline VARCHAR(64) CHARACTER SET ascii NOT NULL,
+  journal  LONGTEXT    NOT NULL,
+  PRIMARY KEY (pipeline)
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin;
+
 -- Keys and key ranges that wait to be looked up.
 CREATE TABLE IF NOT EXISTS retl.retl_chunk (
   id           BIGINT      NOT NULL AUTO_INCREMENT,

@@ -25,6 +25,7 @@ import (
 	"github.com/freedoor/freedoor/internal/config/endpoint"
 	"github.com/freedoor/freedoor/internal/job/runner"
 	"github.com/freedoor/freedoor/internal/job/schedule"
+	"github.com/freedoor/freedoor/internal/ops/cutover"
 	"github.com/freedoor/freedoor/internal/pipeline"
 	"github.com/freedoor/freedoor/internal/pipeline/replica"
 	"github.com/freedoor/freedoor/internal/state"
@@ -38,6 +39,7 @@ type Service struct {
 	Replicas  *replica.Group
 	Jobs      *runner.Runner
 	Schedules *schedule.Scheduler
+	Cutovers  *cutover.Service
 	// Reload reads the configuration again.
 	Reload func(context.Context) (Reloaded, error)
 	// Metrics, unless it is nil, answers Prometheus.
@@ -115,6 +117,7 @@ func (s Service) routes(audit auditLog) routing {
 	registerHealth(api, d)
 	pipelineHandlers{dispatcher: d, store: s.Store}.register(api)
 	registerControl(api, d, s.Jobs)
+	registerCutover(api, d, s.Cutovers)
 	registerShards(api, d)
 	rejectHandlers{dispatcher: d, store: s.Store, jobs: s.Jobs}.register(api)
 	registerTrash(api, d)

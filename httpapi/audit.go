@@ -31,7 +31,7 @@ const (
 // actionsWithResult are the actions whose answer alone says what they did.
 var actionsWithResult = []string{
 	"skip", "position", "reload", "request", "retry-rejects", "restore-trash", "purge-trash", "purge-shards",
-	"dismiss-rejects",
+	"dismiss-rejects", "cutover", "cutover-back", "cutover-finish",
 }
 
 // auditLog stores who asked for which change.

@@ -56,6 +56,7 @@ var slowTests = []string{
 	"TestCompareBesideAToolThatShowsNoPosition",
 	"TestCompareOfManyWideDifferencesTakesBoundedMemory",
 	"TestCompareUnderSysbenchBesideAReplicaFiveSecondsBehind",
+	"TestCutoversUnderKillsLoseNoWrite",
 	"TestDDLRunsOnceUnderRandomKills",
 	"TestFiftyVerificationsUnderHeavyWritesReportNothing",
 	"TestHugeBacklogOfMegabyteRows",

@@ -30,7 +30,7 @@ func main() {
 		if !errors.Is(err, errLogged) {
 			fmt.Fprintln(os.Stderr, "freedoor:", printableLines(err.Error()))
 		}
-		if errors.Is(err, errDifferences) || errors.Is(err, errBadKeys) {
+		if errors.Is(err, errDifferences) || errors.Is(err, errBadKeys) || errors.Is(err, errNotReady) {
 			os.Exit(exitDifferences)
 		}
 		os.Exit(exitError)
@@ -53,7 +53,7 @@ func rootCommand() *cobra.Command {
 	root.AddCommand(statusCommand(), waitCommand(), processesCommand(), auditCommand(), reloadCommand())
 	root.AddCommand(pauseCommand(), resumeCommand(), skipCommand(), positionCommand(), rejectsCommand())
 	root.AddCommand(backfillCommand(), requestCommand(), verifyCommand(), recoverCommand())
-	root.AddCommand(jobsCommand(), schedulesCommand(), shardsCommand(), trashCommand())
+	root.AddCommand(jobsCommand(), schedulesCommand(), shardsCommand(), trashCommand(), cutoverCommand())
 	addCompletions(root)
 	return root
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/freedoor/freedoor/internal/fault"
 	"github.com/freedoor/freedoor/internal/job/runner"
 	"github.com/freedoor/freedoor/internal/job/schedule"
+	"github.com/freedoor/freedoor/internal/ops/cutover"
 	"github.com/freedoor/freedoor/internal/ops/doctor"
 	"github.com/freedoor/freedoor/internal/pipeline"
 	"github.com/freedoor/freedoor/internal/pipeline/replica"
@@ -116,6 +117,7 @@ func (p process) run(ctx context.Context, cfg *config.Config) error {
 	schedules := &schedule.Scheduler{Store: store, Holds: pipelines.Holds, Wake: jobs.Wake, Log: log}
 	schedules.Replace(cfg.Schedules)
 	monitor := newMonitor(cfg, pipelines, replicas, store, log)
+	cutovers := cutover.New(ctx, pipelines, func() config.Alerts { return monitor.config.Load().Alerts }, log)
 	file := &reloader{
 		file:      p.file,
 		pipelines: pipelines,
@@ -132,6 +134,7 @@ func (p process) run(ctx context.Context, cfg *config.Config) error {
 		Replicas:       replicas,
 		Jobs:           jobs,
 		Schedules:      schedules,
+		Cutovers:       cutovers,
 		Reload:         file.reload,
 		Metrics:        monitor.metrics,
 		Token:          cfg.Token,
@@ -149,6 +152,7 @@ func (p process) run(ctx context.Context, cfg *config.Config) error {
 	supervise("reload", func(ctx context.Context) { file.listen(ctx, p.hangups) })
 	supervise("jobs", jobs.Run)
 	supervise("expire rejects", func(ctx context.Context) { jobs.ExpireRejects(ctx, cfg.RejectRetention) })
+	supervise("cutovers", cutovers.Run)
 	supervise("schedules", schedules.Run)
 	supervise("alerts", monitor.alerts.Run)
 	group.Go(func() error { return admission.Watch(ctx, pipelines.HeldOrChanged) })

@@ -86,7 +86,7 @@ func printStatus(w io.Writer, pipelines []pipeline.Status) error {
 				problems += fmt.Sprintf("\n%s/%s: %s\n", p.Name, s.Name, printableLines(s.Error))
 			}
 		}
-		problems += formatUnfollowed(p) + formatIncomplete(p) + formatDrifted(p)
+		problems += formatCutover(p) + formatUnfollowed(p) + formatIncomplete(p) + formatDrifted(p)
 	}
 	if err := printTable(w, rows); err != nil {
 		return err

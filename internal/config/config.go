@@ -105,6 +105,8 @@ type Source struct {
 	ReadOnly, WritesReplica bool
 
 	Start Start
+	// EqualAtStart says that the target has just the rows that the source had at Start. Only a cutover sets it.
+	EqualAtStart bool
 	// BufferRetention is how long rows that people insert stay in retl_buffer.
 	// Zero is for ever.
 	BufferRetention time.Duration

@@ -33,7 +33,7 @@ func setPaused(ctx context.Context, p *Pipeline, paused bool) error {
 	p.set.changing.Lock()
 	defer p.set.changing.Unlock()
 	halted := p.Halted()
-	if errors.Is(halted, job.ErrPipelineReplaced) {
+	if errors.Is(halted, job.ErrPipelineReplaced) || p.cutover.idle {
 		return halted
 	}
 	// If the client leaves now, what is stored and what is done must still agree.

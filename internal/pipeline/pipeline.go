@@ -3,8 +3,8 @@
 // applier together, and lasts until anything fails.
 //
 // Start at Stream.run in stream.go, and then session.run in session.go. The files pause.go, skip.go, move.go,
-// wait.go, shards.go and status.go each have one of the things that a user can ask of a pipeline. The rest is left to
-// the packages below:
+// wait.go, shards.go, cutover.go and status.go each have one of the things that a user can ask of a pipeline. The rest
+// is left to the packages below:
 //
 //	apply     the ordered loop that writes batches to the target
 //	tableset  keeps a session's tables in step with schema changes
@@ -12,6 +12,7 @@
 //	skip      decides whether a fault stops the stream
 //	tally     counts rows
 //	roster    records which tables a checkpoint is for
+//	journal   records which side of a cutover is live
 //	topology  checks how servers are related
 //	replica   shares pipelines out among processes
 //
@@ -53,20 +54,27 @@ type Pipeline struct {
 
 	renames renames
 	account accountReader
+	cutover cutover
 
 	cancel  context.CancelFunc
 	running sync.WaitGroup
 }
 
 // newPipeline returns one that does nothing until start. old is the stopped one of the same name, or nil.
-func newPipeline(set *Set, c config.Pipeline, old *Pipeline) *Pipeline {
+func newPipeline(set *Set, configured config.Pipeline, journals map[string]string, old *Pipeline) *Pipeline {
 	p := &Pipeline{
-		Pipeline: c,
-		set:      set,
-		lease:    set.leases[strings.ToLower(c.Name)],
-		store:    set.store,
-		log:      set.log.With("pipeline", c.Name),
+		set:   set,
+		lease: set.leases[strings.ToLower(configured.Name)],
+		store: set.store,
+		log:   set.log.With("pipeline", configured.Name),
 	}
+	c := p.cutover.direct(configured, journals)
+	p.Pipeline = c
+	halted := haltedByCutover(p)
+	if !p.Held() {
+		halted = job.ErrPipelineReplaced
+	}
+	p.cutover.idle = halted != nil
 	if p.Held() {
 		p.store = p.lease.Store
 	}
@@ -80,12 +88,12 @@ func newPipeline(set *Set, c config.Pipeline, old *Pipeline) *Pipeline {
 	for _, source := range c.From {
 		s := newStream(p, source)
 		p.streams = append(p.streams, s)
-		if !p.Held() {
-			s.health.halt(job.ErrPipelineReplaced)
-			s.seeks.close(job.ErrPipelineReplaced)
+		if halted != nil {
+			s.health.halt(halted)
+			s.seeks.close(halted)
 		}
 		// What a stream knew is no longer true once another process has had it, or its checkpoint is elsewhere.
-		if old == nil || old.lease != p.lease || old.NoFollow != p.NoFollow {
+		if old == nil || old.lease != p.lease || old.NoFollow != p.NoFollow || switchedSince(old, p) {
 			continue
 		}
 		if before, err := streamsNamed(old, source.Name); err == nil {
@@ -100,19 +108,19 @@ func (p *Pipeline) start(ctx context.Context) {
 	if !p.Held() {
 		return
 	}
+	p.running.Go(func() { fault.Supervise(ctx, p.set.log, "purging the trash", trashKeeper{p}.expire) })
+	if p.cutover.idle {
+		p.running.Go(func() { fault.Contain(p.log, "renames", func() { carryRenames(ctx, p) }) })
+		return
+	}
 	for _, s := range p.streams {
 		p.running.Go(func() { s.run(ctx) })
 	}
-	p.running.Go(func() { fault.Supervise(ctx, p.set.log, "purging the trash", trashKeeper{p}.expire) })
 }
 
 // stop ends the pipeline for good.
 func (p *Pipeline) stop() {
-	for _, s := range p.streams {
-		s.health.halt(job.ErrPipelineReplaced)
-	}
-	p.cancel()
-	p.running.Wait()
+	p.EndStreams()
 	p.target.Close()
 	p.feeds.Forget(p.Name)
 }

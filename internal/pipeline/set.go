@@ -72,7 +72,7 @@ func (set *Set) Holds(name string) bool {
 // HeldOrChanged reports whether this process holds a pipeline, or a reload has changed its settings.
 func (set *Set) HeldOrChanged(started config.Pipeline) bool {
 	p, err := set.Find(started.Name)
-	return err != nil || p.Held() || !p.Equal(started)
+	return err != nil || p.Held() || !p.Configured().Equal(started)
 }
 
 // Find returns a pipeline by name.
@@ -92,14 +92,14 @@ func (set *Set) Find(name string) (*Pipeline, error) {
 func (set *Set) Apply(ctx context.Context, configs []config.Pipeline) error {
 	set.changing.Lock()
 	defer set.changing.Unlock()
-	unchanged := func(p *Pipeline) bool { return slices.ContainsFunc(configs, p.Equal) }
+	unchanged := func(p *Pipeline) bool { return slices.ContainsFunc(configs, p.Configured().Equal) }
 	ending := slices.DeleteFunc(slices.Clone(set.All()), unchanged)
 	catchUp(ctx, ending)
-	paused, err := set.paused(ctx)
+	orders, err := set.standingOrders(ctx)
 	if err != nil {
 		return err
 	}
-	set.restart(ending, configs, paused)
+	set.restart(ending, configs, orders)
 	return nil
 }
 
@@ -111,12 +111,12 @@ func (set *Set) Hold(ctx context.Context, lease *state.Lease) error {
 	if err != nil {
 		return err
 	}
-	paused, err := set.paused(ctx)
+	orders, err := set.standingOrders(ctx)
 	if err != nil {
 		return err
 	}
 	set.leases[strings.ToLower(p.Name)] = lease
-	set.restart([]*Pipeline{p}, set.configs(), paused)
+	set.restart([]*Pipeline{p}, set.configs(), orders)
 	return nil
 }
 
@@ -126,7 +126,7 @@ func (set *Set) Drop(lease *state.Lease) {
 	defer set.changing.Unlock()
 	delete(set.leases, strings.ToLower(lease.Pipeline))
 	if p, err := set.Find(lease.Pipeline); err == nil {
-		set.restart([]*Pipeline{p}, set.configs(), nil)
+		set.restart([]*Pipeline{p}, set.configs(), standingOrders{journals: journalsOf(p)})
 	}
 }
 
@@ -141,24 +141,35 @@ func (set *Set) Close() {
 
 func (set *Set) configs() (configs []config.Pipeline) {
 	for _, p := range set.All() {
-		configs = append(configs, p.Pipeline)
+		configs = append(configs, p.Configured())
 	}
 	return configs
 }
 
-func (set *Set) paused(ctx context.Context) ([]string, error) {
+// standingOrders is what users have ordered of pipelines, and holds across restarts.
+type standingOrders struct {
+	paused []string
+	// journals are those of the cutovers.
+	journals map[string]string
+}
+
+func (set *Set) standingOrders(ctx context.Context) (orders standingOrders, err error) {
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
-	paused, err := set.store.Pipelines.Paused(ctx)
+	orders.paused, err = set.store.Pipelines.Paused(ctx)
+	if err == nil {
+		orders.journals, err = set.store.Cutovers.All(ctx)
+	}
 	if err != nil {
 		const format = "the state database cannot say which pipelines are paused: %w. Cure: try again when that is up"
-		return nil, fmt.Errorf(format, err)
+		return orders, fmt.Errorf(format, err)
 	}
-	return paused, nil
+	return orders, nil
 }
 
 // restart stops some pipelines, and makes one for each of configs that then has none.
-func (set *Set) restart(ending []*Pipeline, configs []config.Pipeline, paused []string) {
+func (set *Set) restart(ending []*Pipeline, configs []config.Pipeline, orders standingOrders) {
+	paused := orders.paused
 	// All end before any starts, since a table may have gone from one to another.
 	for _, p := range ending {
 		// A dump that is being loaded may have erased the record of the pause.
@@ -171,9 +182,9 @@ func (set *Set) restart(ending []*Pipeline, configs []config.Pipeline, paused []
 	for _, c := range configs {
 		p, _ := set.Find(c.Name)
 		if p == nil || slices.Contains(ending, p) {
-			p = newPipeline(set, c, p)
+			p = newPipeline(set, c, orders.journals, p)
 			starting = append(starting, p)
-			if p.Held() && containsName(paused, c.Name) {
+			if p.Halted() == nil && containsName(paused, c.Name) {
 				haltStreams(p, pausedError(p))
 			}
 		}

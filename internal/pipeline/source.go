@@ -51,7 +51,11 @@ func (c *sourceConn) connect(ctx context.Context, s *Stream) error {
 	c.db = mysqlconn.OpenPinned(at, server, sourceConnections)
 	c.lookups = mysqlconn.OpenShortLockWait(at, server, retl.Connections(s.pipeline.workerCeiling()))
 	c.binlog, err = binlog.Connect(ctx, at, c.db)
-	return err
+	if err != nil {
+		return err
+	}
+	c.binlog.PassOverFences(func() string { return s.pipeline.Journal().Comment() })
+	return nil
 }
 
 func (c *sourceConn) close() {

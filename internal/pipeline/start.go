@@ -82,9 +82,23 @@ func firstStart(ctx context.Context, s *session) (*binlog.Follower, error) {
 	if err != nil {
 		return nil, err
 	}
-	follower, err := binlog.Begin(ctx, followerConfig(s), at, nil)
+	settings := followerConfig(s)
+	if stream.source.EqualAtStart {
+		settings.Known, err = stream.pipeline.store.Cutovers.Tables(ctx, stream.pipeline.Name)
+		if err != nil {
+			return nil, err
+		}
+	}
+	follower, err := binlog.Begin(ctx, settings, at, nil)
 	if err != nil {
 		return nil, err
+	}
+	message := "first start: changes are copied from here on, and rows that exist already need a backfill"
+	if stream.source.EqualAtStart {
+		message = "changes are copied from the position of the cutover on"
+		if err := tableset.ListAsEqual(ctx, stream.pipeline.Pipeline, stream.store, follower.Tables()); err != nil {
+			return nil, err
+		}
 	}
 	if err := saveStart(ctx, s, follower); err != nil {
 		return nil, err
@@ -96,7 +110,6 @@ func firstStart(ctx context.Context, s *session) (*binlog.Follower, error) {
 	if err := s.restoreCheck().recordSerial(ctx, stream.serial.Load()); err != nil {
 		return nil, err
 	}
-	const message = "first start: changes are copied from here on, and rows that exist already need a backfill"
 	stream.log.Info(message, "position", at)
 	return follower, nil
 }
@@ -112,6 +125,7 @@ func followerConfig(s *session) binlog.Config {
 		// Only a MySQL target can undo the parts of a transaction.
 		LookAhead: stream.memory.rollsBack || !stream.pipeline.CheckpointOnTarget(),
 		Recheck:   stream.memory.rechecks.due,
+		AtFence:   stream.atFence,
 	}
 }
 

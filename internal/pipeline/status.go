@@ -9,6 +9,7 @@ import (
 	"github.com/freedoor/freedoor/internal/change"
 	"github.com/freedoor/freedoor/internal/fault"
 	"github.com/freedoor/freedoor/internal/job/account"
+	"github.com/freedoor/freedoor/internal/pipeline/journal"
 	"github.com/freedoor/freedoor/internal/pipeline/skip"
 )
 
@@ -25,14 +26,16 @@ const (
 	Retrying State = "retrying"
 	// Stopped follows a fault. The stream goes on by itself once that is cured.
 	Stopped State = "stopped"
+	// Finished follows the end of a cutover. Nothing is copied any more.
+	Finished State = "finished"
 )
 
-var states = []State{Running, Starting, Paused, Retrying, Stopped}
+var states = []State{Running, Starting, Paused, Retrying, Stopped, Finished}
 
 // Status describes a pipeline.
 type Status struct {
 	Name       string         `json:"name"`
-	State      State          `json:"state" enum:"running,starting,paused,retrying,stopped"`
+	State      State          `json:"state" enum:"running,starting,paused,retrying,stopped,finished"`
 	Holder     string         `json:"holder" doc:"The process that runs it; empty while none does."`
 	Rows       int64          `json:"rows" doc:"The sum of its sources'."`
 	LagSeconds float64        `json:"lag_seconds" doc:"The greatest of its sources'."`
@@ -40,6 +43,8 @@ type Status struct {
 	Conflicts  *int64         `json:"conflicts,omitempty" doc:"How many a pipeline of a two-way pair has found since it last started in a process."`
 	Error      string         `json:"error,omitempty"`
 	Sources    []SourceStatus `json:"sources"`
+
+	Cutover *journal.CutoverStatus `json:"cutover,omitempty" doc:"Left out until a cutover is tried."`
 
 	IncompleteTables []account.IncompleteTable `json:"incomplete_tables,omitempty" doc:"The tables that are known to be incomplete: the gravest 100. The pipeline's tables have them all."`
 	IncompleteCount  int                       `json:"incomplete_count,omitempty" doc:"How many there are; -1 if the state database does not answer."`
@@ -58,7 +63,7 @@ const (
 // SourceStatus describes one stream.
 type SourceStatus struct {
 	Name        string          `json:"name"`
-	State       State           `json:"state" enum:"running,starting,paused,retrying,stopped"`
+	State       State           `json:"state" enum:"running,starting,paused,retrying,stopped,finished"`
 	LagSeconds  float64         `json:"lag_seconds" doc:"How old the oldest change is that the target lacks."`
 	Error       string          `json:"error,omitempty" doc:"Why it is not running or, if it is, why a look-up is being retried."`
 	Cause       string          `json:"cause,omitempty" doc:"The first part of the error that has stopped it."`
@@ -73,6 +78,9 @@ type SourceStatus struct {
 
 // Status describes the stream now, without Rows and WaitingKeys.
 func (s *Stream) Status() SourceStatus {
+	if status, idle := s.idleStatus(); idle {
+		return status
+	}
 	health := s.health.report()
 	position, lag := s.progress.report()
 	status := SourceStatus{Name: s.Name(), State: health.state, LagSeconds: lag.Seconds(), Position: position}
@@ -89,11 +97,11 @@ func (s *Stream) Status() SourceStatus {
 	return status
 }
 
-// Ready reports whether every stream is following its source, or is paused.
+// Ready reports whether every stream is following its source, is paused, or has finished.
 func (p *Pipeline) Ready() bool {
 	return !slices.ContainsFunc(p.streams, func(s *Stream) bool {
 		state := s.Status().State
-		return state != Running && state != Paused
+		return state != Running && state != Paused && state != Finished
 	})
 }
 
@@ -105,6 +113,7 @@ func (p *Pipeline) Status(ctx context.Context) Status {
 		return p.Unreached(ctx, "", nil)
 	}
 	status := Status{Name: p.Name, State: Running, Holder: p.lease.Holder, Follow: p.follow()}
+	status.Cutover = p.Journal().Status()
 	var conflicts int64
 	if p.TwoWay.On() {
 		status.Conflicts = &conflicts

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/freedoor/freedoor/internal/change"
@@ -62,6 +63,8 @@ type Stream struct {
 	spotCounts spot.Counts
 	// retryNow cuts the delay between two sessions short.
 	retryNow chan struct{}
+	// fenceTokens is set once the stream is to stop at its cutover's RENAME. It brings the mark to emit there.
+	fenceTokens atomic.Pointer[chan string]
 
 	memory memory
 }

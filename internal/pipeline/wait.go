@@ -17,6 +17,9 @@ import (
 // resync or a recovery that nothing has made up for. Tables that are set aside are tried again at once too, and
 // if one stays so, that is an error as well.
 func (p *Pipeline) Wait(ctx context.Context) error {
+	if p.Journal().Finished {
+		return nil
+	}
 	w := waiter{pipeline: p, began: time.Now(), owed: newOwedJobs(p)}
 	for _, s := range p.streams {
 		s.isolated.Hurry()

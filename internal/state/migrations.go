@@ -49,6 +49,7 @@ var migrations = []migration{
 			"retl_copied_table", "retl_incomplete", "retl_renamed", "retl_lag", "retl_target_table",
 			"retl_outbox", "retl_reuse", "retl_order", "retl_reject_note", "retl_deferred_index", "retl_job_keys",
 			"retl_receipt_owner", "retl_outside_table", "retl_isolated", "retl_unfollowed", "retl_drift",
+			"retl_cutover",
 		},
 	},
 }

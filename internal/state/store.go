@@ -41,6 +41,7 @@ type Store struct {
 	Rejects   *Rejects
 	Account   *Account
 	Pipelines *Pipelines
+	Cutovers  *Cutovers
 	Alerts    *Alerts
 	Audit     *Audit
 	Processes *Processes
@@ -72,6 +73,7 @@ func newStore(db *sqlx.DB, at endpoint.Endpoint, ordered signal) *Store {
 		Rejects:   &Rejects{db: db},
 		Account:   &Account{db: db},
 		Pipelines: &Pipelines{db: db},
+		Cutovers:  &Cutovers{db: db},
 		Alerts:    &Alerts{db: db},
 		Audit:     &Audit{db: db},
 		Processes: &Processes{db: db},

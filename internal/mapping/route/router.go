@@ -54,6 +54,8 @@ type Router struct {
 	rules []Rule
 	// renames is indexed by rule, then by alternative of its pattern, then by copy.
 	renames [][][]rename
+	// fenced says that the targets have the names that a cutover has given them.
+	fenced bool
 }
 
 // RuleError says which rule New refused.
@@ -129,7 +131,7 @@ func (r *Router) Route(name change.TableName) (Route, bool) {
 	var routes []Route
 	for i, c := range rule.copies() {
 		routes = append(routes, Route{
-			Into:         targets[i],
+			Into:         r.stored(targets[i]),
 			ID:           rule.ID,
 			ColumnOrder:  rule.ColumnOrder,
 			ShardColumn:  rule.ShardColumn,

@@ -29,9 +29,9 @@ func Replaced(name change.TableName) (change.TableName, bool) {
 	return Shadowed(name)
 }
 
-// admits keeps a wildcard from matching a shadow table.
+// admits keeps a wildcard from matching a shadow table, or a fenced one.
 func (a alternative) admits(name change.TableName) bool {
-	if _, shadow := Shadowed(name); !shadow {
+	if _, shadow := Shadowed(name); !shadow && !isFenced(name) {
 		return true
 	}
 	_, spelled := a.table.fill(values{})

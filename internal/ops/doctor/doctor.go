@@ -32,7 +32,7 @@ func examine(ctx context.Context, cfg *config.Config, predicts bool) *Report {
 	e := examination{
 		report: report, predicts: predicts, store: store, pipelines: cfg.Pipelines, feeds: map[string]*sink.Feeds{},
 	}
-	for _, p := range cfg.Pipelines {
+	for _, p := range directed(ctx, report, store, cfg.Pipelines) {
 		e.checkPipeline(ctx, p)
 	}
 	report.about("pipelines").failed(topology.FindLoop(report.links))
@@ -81,7 +81,7 @@ func (e examination) checkStream(
 ) bool {
 	source := connectSource(ctx, e.report.about("source "+from.Name), from)
 	defer source.close()
-	resumes := e.store.hasFollowed(ctx, p, from)
+	resumes := from.EqualAtStart || e.store.hasFollowed(ctx, p, from)
 	e.report.Resumes = e.report.Resumes && resumes
 
 	stream := streamCheck{

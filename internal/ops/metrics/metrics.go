@@ -119,7 +119,7 @@ func (s scrape) stream(p *pipeline.Pipeline, stream *pipeline.Stream) {
 		s.put(headroom, kept-status.LagSeconds, name, status.Name)
 	}
 	states := []pipeline.State{
-		pipeline.Running, pipeline.Starting, pipeline.Paused, pipeline.Retrying, pipeline.Stopped,
+		pipeline.Running, pipeline.Starting, pipeline.Paused, pipeline.Retrying, pipeline.Stopped, pipeline.Finished,
 	}
 	for _, state := range states {
 		s.put(streamState, boolValue(status.State == state), name, status.Name, string(state))

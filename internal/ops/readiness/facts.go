@@ -208,8 +208,10 @@ func (f *facts) readSource(ctx context.Context, s *source) (err error) {
 // newNames returns what the application will call each table on the target.
 func (f *facts) newNames(s *source) map[change.TableName]change.TableName {
 	names := map[change.TableName]change.TableName{}
+	router := f.Pipeline.Router.Unfenced()
 	for _, m := range s.Tables {
-		names[m.Source.Name] = f.target.variables.Stores(m.Into)
+		to, _ := router.Route(m.Source.Name)
+		names[m.Source.Name] = f.target.variables.Stores(to.Into)
 	}
 	return names
 }

@@ -113,7 +113,7 @@ func (g *Group) Reloaded(ctx context.Context) { g.balancer.reload(ctx, g.describ
 func (g *Group) describe() state.Process {
 	self := state.Process{Name: g.Name, Pipelines: map[string]state.Digests{}}
 	for _, p := range g.pipelines.All() {
-		self.Pipelines[strings.ToLower(p.Name)] = digests(p.Pipeline)
+		self.Pipelines[strings.ToLower(p.Name)] = digests(p.Configured())
 	}
 	return self
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/freedoor/freedoor/internal/fault"
 	"github.com/freedoor/freedoor/internal/mapping/route"
 	"github.com/freedoor/freedoor/internal/mysql/mysqlconn"
+	"github.com/freedoor/freedoor/internal/pipeline/journal"
 	"github.com/freedoor/freedoor/internal/pipeline/topology"
 	"github.com/freedoor/freedoor/internal/state"
 	"github.com/freedoor/freedoor/internal/wait"
@@ -78,6 +79,14 @@ func refusal(p config.Pipeline, difference fault.Text) error {
 
 // compare returns how the pipeline on record differs, if that shows it to be another.
 func (a *Admission) compare(ctx context.Context, p config.Pipeline) (difference fault.Text, decided bool) {
+	journals, err := a.Store.Cutovers.All(ctx)
+	if err != nil {
+		return fault.Text{}, false
+	}
+	// After a switch the records are those of another direction. The journal checks the settings instead.
+	if j, _ := journal.Of(p, journals); j.Switches > 0 {
+		return fault.Text{}, true
+	}
 	at := a.Store.Endpoint()
 	if p.CheckpointOnTarget() {
 		at = p.To.Endpoint

@@ -43,6 +43,11 @@ type Config struct {
 	// Recheck, if set, is a table whose definition is compared with the server's before its next rows are decoded,
 	// even if they fit the definition in the history.
 	Recheck change.TableName
+	// Known, if set, has the definition of every followed table at the position that Begin is given.
+	// It is used for those that the server has changed since.
+	Known []*change.Table
+	// AtFence is called at each RENAME that Source.PassOverFences describes, when all before it has been emitted.
+	AtFence func(ctx context.Context, emit func(Event) error) error
 }
 
 // Follower turns one source's binlog into Events. It runs once.
@@ -159,6 +164,12 @@ func Begin(ctx context.Context, cfg Config, at change.Position, old *change.Chec
 	changed, err := f.loadAtStart(ctx, f.loader.missing(listed))
 	if err != nil {
 		return nil, err
+	}
+	if cfg.Known != nil {
+		changed, err = nil, f.defineKnown(ctx)
+		if err != nil {
+			return nil, err
+		}
 	}
 	if len(changed) > 0 {
 		return nil, fault.DefinitionUnknown.

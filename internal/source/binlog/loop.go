@@ -33,6 +33,7 @@ type eventLoop struct {
 	ddl       *ddlHandler
 	xa        *xaHandler
 	drift     *driftHandler
+	atFence   func(context.Context, func(Event) error) error
 }
 
 func newEventLoop(cfg Config, loader schemaLoader, start change.Checkpoint, emit func(Event) error) *eventLoop {
@@ -60,6 +61,7 @@ func newEventLoop(cfg Config, loader schemaLoader, start change.Checkpoint, emit
 			builder: builder,
 			recheck: cfg.Recheck,
 		},
+		atFence: cfg.AtFence,
 	}
 }
 
@@ -78,6 +80,8 @@ func (l *eventLoop) handle(ctx context.Context, r *reader, it item) error {
 		return l.statement(ctx, it)
 	case itemPrepare:
 		return l.xa.prepare(ctx, it.xid)
+	case itemFence:
+		return l.atFence(ctx, l.builder.emit)
 	case itemEnd:
 		return l.end(ctx, r)
 	default:

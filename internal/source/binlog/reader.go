@@ -29,6 +29,7 @@ const (
 	itemPrepare                   // the XA transaction xid is prepared
 	itemEnd                       // a place between transactions, at which reading may resume
 	itemIdle                      // the server has nothing more to send
+	itemFence                     // a RENAME of the pipeline's own cutover
 )
 
 // item is a binlog event, freed of the differences between servers and versions.
@@ -242,6 +243,9 @@ func (r *reader) query(e *replication.QueryEvent, flags uint16) error {
 	session.HasGTID = r.anchor.GTID != ""
 	statement := ddl.Parse(sql, session, r.source.dialect)
 	it := item{kind: itemStatement, statement: statement, sql: sql, schema: session.Schema, lax: !session.Strict()}
+	if r.source.isFence(statement, sql) {
+		it = item{kind: itemFence}
+	}
 	if err := r.visit(r, it); err != nil {
 		return err
 	}

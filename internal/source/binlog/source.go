@@ -36,6 +36,8 @@ type Source struct {
 	dialect  catalog.Server
 	// clockOffset is how far the server's clock is ahead of ours.
 	clockOffset time.Duration
+	// fenceComment, unless it is nil, gives what marks the RENAMEs that are passed over.
+	fenceComment func() string
 }
 
 // Connect describes the server that db leads to.
