@@ -23,6 +23,8 @@ type ForeignKey struct {
 	ParentColumns []string  `json:"parent_columns"`
 	OnDelete      Action    `json:"on_delete,omitempty"`
 	OnUpdate      Action    `json:"on_update,omitempty"`
+	// Doubtful says that the server may no longer run the actions, though its catalog lists them.
+	Doubtful bool `json:"doubtful,omitempty"`
 }
 
 // Like reports whether two foreign keys do the same to the same columns, whatever their names.

@@ -226,7 +226,9 @@ func (r *replica) check(t *testing.T, statements []logged, wantUnknown bool) {
 			t.Errorf("%schanged %s, but its Tables are %v", text, name, named)
 		}
 	}
-	if diff := cmp.Diff(tables, r.tables) + cmp.Diff(schemas, r.schemas); diff != "" {
+	notInCatalog := cmpopts.IgnoreFields(change.ForeignKey{}, "Doubtful")
+	diff := cmp.Diff(tables, r.tables, notInCatalog) + cmp.Diff(schemas, r.schemas)
+	if diff != "" {
 		t.Errorf("%s(-server +ddl):\n%s", text, diff)
 	}
 	r.tables, r.schemas, r.checked = tables, schemas, maps.Clone(tables)

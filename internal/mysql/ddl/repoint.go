@@ -19,6 +19,7 @@ func (s Statement) Repoint(child *change.Table) *change.Table {
 	for i := range keys {
 		if s.alteration != nil {
 			keys[i] = s.alteration.repoint(keys[i])
+			keys[i].Doubtful = keys[i].Doubtful || s.mayLose(child.ForeignKeys[i])
 		}
 		for _, r := range s.renames {
 			if keys[i].Parent == r.From {
@@ -32,6 +33,14 @@ func (s Statement) Repoint(child *change.Table) *change.Table {
 	result := *child
 	result.ForeignKeys = keys
 	return &result
+}
+
+// mayLose reports whether an ALTER may have ended the actions of another table's foreign key. If it both copies and
+// renames the parent, InnoDB in MySQL 8 keeps the old name until it loads the child again. No event says whether
+// the table was copied.
+func (s Statement) mayLose(key change.ForeignKey) bool {
+	a, server := s.alteration, s.dialect.server
+	return key.Parent == a.name && a.newName != a.name && a.mayCopy && !server.MariaDB && server.Version >= 80000
 }
 
 func (a *alteration) repoint(key change.ForeignKey) change.ForeignKey {

@@ -90,7 +90,7 @@ func (g Graph) followLink(ctx context.Context, s Stream, link Link, parents []ch
 		return s.Resync(ctx, append(g.Below(link.Child.Name), link.Child.Name), onlyUnderBackfill)
 	}
 	of, known := link.reference(parents)
-	if !known || !link.findable(s) || g.filtersParents(s, link.Child.Name) {
+	if !known || link.Doubtful || !link.findable(s) || g.filtersParents(s, link.Child.Name) {
 		return resync(false)
 	}
 	if len(of.Values) == 0 {
