@@ -51,15 +51,17 @@ func TestKeylessRowsThatDifferOnlyByTheirWritersZone(t *testing.T) {
 
 	for _, step := range []struct{ statements, want string }{
 		{east + reset, "27, 28, 28, 28"},
-		{utc + "DELETE FROM shop.bag WHERE DAY(d) = 28 LIMIT 2;" + reset, "27, 27, 28"},
-		{"BEGIN;" + east + "DELETE FROM shop.bag WHERE DAY(d) = 27 LIMIT 1; COMMIT;" + reset, "27, 28, 28"},
-		{"DELETE FROM shop.bag WHERE DAY(d) = 27", "28, 28"},
+		{utc + "DELETE FROM shop.bag ORDER BY d DESC LIMIT 2;" + reset, "27, 27, 28"},
+		{"BEGIN;" + east + "DELETE FROM shop.bag ORDER BY d LIMIT 1; COMMIT;" + reset, "27, 28, 28"},
+		{"DELETE FROM shop.bag ORDER BY d LIMIT 1", "28, 28"},
 	} {
 		source.exec(step.statements)
 		s.wait()
 		target.expect(days, step.want)
 	}
-	target.expect("SELECT COUNT(*) FROM retl.retl_job", "1") // no resync has helped
+	if !source.MariaDB() { // which does not log the deleted row's own date
+		target.expect("SELECT COUNT(*) FROM retl.retl_job", "1") // no resync has helped
+	}
 
 	target.exec("SET time_zone = '+00:00'; ALTER TABLE shop.bag FORCE, ALGORITHM=COPY;" + reset)
 	target.expect(days, "27, 27")

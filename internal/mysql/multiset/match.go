@@ -239,6 +239,19 @@ func (t *Table) Hint() string {
 	return "/*+ INDEX(" + change.QuoteName(t.stored.Name.Name) + " " + IndexName + ") */"
 }
 
+// HasVariants reports whether a row's copies differ in the columns that Preferring has chosen.
+func (t *Table) HasVariants(ctx context.Context, q sqlx.QueryerContext, row change.Row) (has bool, _ error) {
+	list := []string{"1"}
+	for _, c := range t.preferred {
+		name := change.QuoteName(c.to.Name)
+		list = append(list, "CAST("+name+" AS BINARY) AS "+name)
+	}
+	variants := "SELECT DISTINCT " + strings.Join(list, ",") + " FROM " + t.stored.Name.Quoted()
+	query := "SELECT COUNT(*)>1 FROM (" + variants + " WHERE " + t.Match(row).Where + ") AS variants"
+	err := sqlx.GetContext(ctx, q, &has, query)
+	return has, err
+}
+
 // Count returns how many copies of each row there are.
 func (t *Table) Count(ctx context.Context, q sqlx.QueryerContext, rows []change.Row, looseJSON bool) ([]int64, error) {
 	counts := make([]int64, len(rows))

@@ -19,20 +19,24 @@ import (
 type keylessWriter struct{ rows *sqltx.RowWriter }
 
 // write takes changes to one table. It merges all that it can, and writes each of the others in its place.
-func (w keylessWriter) write(ctx context.Context, p *plan.Plan, changes []change.Change, _ rowimage.Origin) error {
+func (w keylessWriter) write(ctx context.Context, p *plan.Plan, changes []change.Change, from rowimage.Origin) error {
 	start := 0
 	for i, c := range changes {
 		known := multiset.Known(c.Table, c.Before) && multiset.Known(c.Table, c.After)
 		keepsOwnValues := p.OwnColumns && c.Before != nil && c.After != nil
-		if known && !keepsOwnValues {
+		vague := p.VagueDeletes && from == rowimage.Live && c.After == nil
+		if known && !keepsOwnValues && !vague {
 			continue
 		}
 		if err := w.writeMerged(ctx, p, changes[start:i]); err != nil {
 			return err
 		}
-		write := w.writePartial
-		if known {
-			write = w.update
+		write := w.update
+		switch {
+		case !known:
+			write = w.writePartial
+		case vague:
+			write = w.deleteVague
 		}
 		if err := write(ctx, p, c); err != nil {
 			return err
@@ -121,6 +125,21 @@ func (w keylessWriter) update(ctx context.Context, p *plan.Plan, c change.Change
 		return err
 	}
 	return w.rows.Insert(ctx, p, []change.Row{c.After})
+}
+
+// deleteVague deletes any copy of a row. If that may be the wrong one, a resync follows.
+func (w keylessWriter) deleteVague(ctx context.Context, p *plan.Plan, c change.Change) error {
+	if err := w.rows.Tx.Flush(ctx); err != nil {
+		return err
+	}
+	several, err := p.Multiset.HasVariants(ctx, w.rows.Tx.Conn(), c.Before)
+	if err != nil {
+		return err
+	}
+	if several {
+		w.rows.Resync(p)
+	}
+	return w.rows.Tx.Add(ctx, p.Multiset.DeleteSQL(c.Before, 1))
 }
 
 // keylessChildren is tx.Children for a table without a key, whose rows it reads whole.

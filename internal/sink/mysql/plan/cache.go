@@ -110,6 +110,7 @@ func (c *Cache) Build(m sink.Mapping, target TargetTable) *Plan {
 	p.setDigits(target.floatDigits)
 	if p.Multiset != nil {
 		p.Multiset = p.Multiset.Preferring(target.isVirtual)
+		p.VagueDeletes = target.fromMariaDB
 	}
 	p.ReadBack = newReadBack(p, target, target.riskOf)
 	if p.allowsLaxMode() {
@@ -149,6 +150,10 @@ func (c *Cache) LoadDetails(ctx context.Context, definitions map[change.TableNam
 		if target.dependsOnZone() {
 			target.sourceOffset, err = DefaultOffset(ctx, c.config.Source())
 			if err != nil {
+				return nil, err
+			}
+			const isMariaDB = "SELECT VERSION() LIKE '%MariaDB%'"
+			if err := c.config.Source().GetContext(ctx, &target.fromMariaDB, isMariaDB); err != nil {
 				return nil, err
 			}
 		}

@@ -34,6 +34,9 @@ type Plan struct {
 	Reader *lookup.Table
 	// Multiset takes the place of Reader if the source table has no key, and is otherwise nil.
 	Multiset *multiset.Table
+	// VagueDeletes says that a live delete does not tell which variant of such a row it took. MariaDB logs a
+	// deleted row's stored columns as computed anew, in the deleting session's time zone.
+	VagueDeletes bool
 	// Stored has the target's column for each column of Shared, except in an audit.
 	Stored []*change.Column
 	// Insert is the statement for rows that have every value.

@@ -26,6 +26,8 @@ type TargetTable struct {
 	generated   map[string]generation
 	// sourceOffset is that of the source's default time zone. It is read only if the table dependsOnZone.
 	sourceOffset time.Duration
+	// fromMariaDB is read with it.
+	fromMariaDB bool
 }
 
 // TargetTables are by the name that a mapping's Into gives.
