@@ -267,6 +267,11 @@ var foundCases = []foundCase{
 		before:     `CREATE TABLE t (id INT PRIMARY KEY, g POINT); INSERT INTO t VALUES (1, NULL), (2, POINT(1, 1))`,
 		statements: `SET sql_mode = ''; ALTER TABLE t CHANGE g h POINT NOT NULL; INSERT INTO first VALUES (1); ALTER TABLE first ADD g POINT NOT NULL`,
 	},
+	{
+		name:       "a table comes into the pipeline, and is altered before the stream gets there",
+		before:     `CREATE TABLE _t_new (id INT ZEROFILL AUTO_INCREMENT PRIMARY KEY, d DOUBLE(12,4) DEFAULT 12, v INT); INSERT INTO _t_new (v) VALUES (1)`,
+		statements: `RENAME TABLE _t_new TO t; ALTER TABLE t MODIFY v BIGINT`,
+	},
 }
 
 func TestCasesThatTheDifferentialTestFound(t *testing.T) {

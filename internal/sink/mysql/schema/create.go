@@ -50,8 +50,11 @@ func CreateTableSQL(ctx context.Context, source *sqlx.DB, router *route.Router, 
 		return "", err
 	}
 	now := present[m.Source.Name]
-	if shown == "" || now == nil || !catalog.SameColumns(m.Source, now) || now.RowEnd != m.Source.RowEnd {
+	switch {
+	case shown == "" || now == nil || now.RowEnd != m.Source.RowEnd:
 		shown = bareTableSQL(m.Source)
+	case !catalog.SameColumns(m.Source, now):
+		shown = earlierTableSQL(m.Source, now, shown)
 	}
 	return rewrite(shown, m, router), nil
 }

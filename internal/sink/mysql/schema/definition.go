@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -153,6 +154,31 @@ func bareTableSQL(table *change.Table, further ...string) string {
 	}
 	body := strings.Join(append(lines, further...), lineSeparator)
 	return "CREATE TABLE t" + bodyStart + body + bodyEnd + " ENGINE=InnoDB DEFAULT CHARSET=utf8mb4"
+}
+
+// earlierTableSQL is bareTableSQL for a table that has changed since. now and shown are its present definition.
+// A column that is still the same gets from there what a definition lacks, such as its default, digits and ZEROFILL.
+func earlierTableSQL(table, now *change.Table, shown string) string {
+	sql := bareTableSQL(table)
+	for _, line := range bodyLines(shown) {
+		names := quotedNames.FindAllString(line, -1)
+		if !strings.HasPrefix(line, "`") || len(names) != 1 { // an expression may need a column that came later
+			continue
+		}
+		i, j := table.ColumnIndex(unquote(names[0])), now.ColumnIndex(unquote(names[0]))
+		if i < 0 || j < 0 || !reflect.DeepEqual(table.Columns[i], now.Columns[j]) {
+			continue
+		}
+		c := table.Columns[i]
+		if c.Collation != "" && table.Collation != now.Collation { // its line may rely on the table's default
+			continue
+		}
+		if slices.Index(table.Key, i) != 0 {
+			line = strings.Replace(line, " NOT NULL AUTO_INCREMENT", " NOT NULL", 1)
+		}
+		sql = strings.Replace(sql, "\n  "+coldef.SQL(c), "\n  "+line, 1)
+	}
+	return sql
 }
 
 // derivedTableSQL takes the place of SHOW CREATE TABLE for a table that a transform has made. shown is the source's.
