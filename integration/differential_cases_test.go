@@ -272,6 +272,12 @@ var foundCases = []foundCase{
 		before:     `CREATE TABLE _t_new (id INT ZEROFILL AUTO_INCREMENT PRIMARY KEY, d DOUBLE(12,4) DEFAULT 12, v INT); INSERT INTO _t_new (v) VALUES (1)`,
 		statements: `RENAME TABLE _t_new TO t; ALTER TABLE t MODIFY v BIGINT`,
 	},
+	{
+		name: "a MyISAM table loses a column that a foreign key refers to",
+		before: `CREATE TABLE p (id INT PRIMARY KEY, u INT UNIQUE) ENGINE=MyISAM; SET foreign_key_checks = 0;
+			CREATE TABLE t (id INT PRIMARY KEY, u INT, FOREIGN KEY (u) REFERENCES p (u))`,
+		statements: `ALTER TABLE p DROP u; ALTER TABLE t DROP FOREIGN KEY t_ibfk_1`,
+	},
 }
 
 func TestCasesThatTheDifferentialTestFound(t *testing.T) {

@@ -15,7 +15,7 @@ func (g *Generator) breaksServer(kind Kind, statement string, names []Name) bool
 		return true
 	}
 	return kind == DDL && (g.breaksPartitions(statement, tables) || g.breaksStrings(statement, tables) ||
-		g.breaksForeignKey(statement) || g.mixesGeometries(statement, tables))
+		g.breaksForeignKey(statement) || g.breaksParent(statement, tables) || g.mixesGeometries(statement, tables))
 }
 
 // breaksPartitions reports whether DDL may leave a table that the server cannot open. MySQL 5.5 stores a table's
@@ -68,6 +68,22 @@ func (g *Generator) breaksForeignKey(statement string) bool {
 	return slices.ContainsFunc(g.tables, func(t *table) bool {
 		return t.partitioned && strings.Contains(bare, "REFERENCES "+t.name.String()+" (")
 	})
+}
+
+// breaksParent reports whether DDL drops or changes a column of a MyISAM table that a foreign key refers to. The
+// server allows that, and then lists a foreign key to a column that is gone, or has another type.
+func (g *Generator) breaksParent(statement string, tables []*table) bool {
+	bare := strings.NewReplacer("`", "", `"`, "").Replace(statement)
+	for _, child := range g.tables {
+		for _, c := range child.columns {
+			isParent := func(t *table) bool { return t.name == c.parent && strings.Contains(t.shown, "ENGINE=MyISAM") }
+			changes := `(?i)(DROP|MODIFY|CHANGE|RENAME) (COLUMN )?(IF EXISTS )?` + regexp.QuoteMeta(c.parentColumn) + `( |,|$)`
+			if slices.ContainsFunc(tables, isParent) && regexp.MustCompile(changes).MatchString(bare) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 var requiresGeometry = regexp.MustCompile(`(?i)(MODIFY|CHANGE) [^,]* (POINT|GEOMETRY) NOT NULL`)

@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"time"
 
@@ -17,7 +16,6 @@ import (
 	"github.com/freedoor/freedoor/internal/mysql/sqlvalue"
 	"github.com/freedoor/freedoor/internal/sink"
 	"github.com/freedoor/freedoor/internal/sink/mysql/lockwait"
-	"github.com/freedoor/freedoor/internal/sink/mysql/nearest"
 	"github.com/freedoor/freedoor/internal/sink/mysql/sqltx"
 	"github.com/freedoor/freedoor/internal/sink/mysql/trashbin"
 	"github.com/freedoor/freedoor/internal/wait"
@@ -84,12 +82,12 @@ func (s *ddlSession) run(ctx context.Context, j *journal) error {
 			j.Steps = slices.Concat(next.Misfits, j.Steps)
 			continue
 		}
-		freeing, err := s.freeCheckName(ctx, next, refusal)
+		clearing, err := s.clearWay(ctx, next, refusal)
 		if err != nil {
 			return err
 		}
-		if freeing.SQL != "" {
-			j.Steps = slices.Insert(j.Steps, 0, freeing)
+		if len(clearing) > 0 {
+			j.Steps = slices.Concat(clearing, j.Steps)
 			continue
 		}
 		relaxed, err := s.adapter.relax(ctx, &j.Steps[0], refusal, s.policy)
@@ -115,23 +113,6 @@ func (s *ddlSession) run(ctx context.Context, j *journal) error {
 		j.Steps = j.Steps[1:]
 	}
 	return deleteJournal(ctx, s.config.Target, j.Then)
-}
-
-var renamedTable = regexp.MustCompile(`^RENAME TABLE (` + quotedName + `)\.(` + quotedName + `) `)
-
-// freeCheckName returns the step that gets a refused RENAME through, or one without SQL.
-func (s *ddlSession) freeCheckName(ctx context.Context, refused step, refusal error) (step, error) {
-	from := renamedTable.FindStringSubmatch(refused.SQL)
-	if refusal == nil || from == nil {
-		return step{}, nil
-	}
-	table := change.TableName{Schema: unquote(from[1]), Name: unquote(from[2])}
-	shown, err := showCreate(ctx, s.conn, table)
-	if err != nil && !mysqlconn.Refused(err) {
-		return step{}, err
-	}
-	form := nearest.FreeCheckName(table, shown, refusal)
-	return step{SQL: form.SQL, Changes: form.Changes, Table: refused.Table, Need: essential, Watch: table}, nil
 }
 
 // suspend leaves an alteration that has stopped. If no essential step has run, it
