@@ -64,6 +64,7 @@ var slowTests = []string{
 	"TestHugeRequestOfAMillionKeys",
 	"TestHugeTransactionOf800MB",
 	"TestHugeUpdateOfFiveMillionRows",
+	"TestKeysOfMixedDirectionsAreReadAboutAsOftenAsOthers",
 	"TestLockWaitShowsInStatus",
 	"TestMergedShardsAreBackfilledUnderAWriterAtFullSpeedAndAKill",
 	"TestNoRowIsWrittenOnlyBecauseBothSidesAreQuiet",

@@ -68,6 +68,18 @@ func (x Index) Order(suffix string) string {
 	return strings.Join(names, ",")
 }
 
+// OrderBy returns the key's columns, each in its own direction.
+func (x Index) OrderBy(descending []bool) string {
+	names := make([]string, len(x.parts))
+	for i, p := range x.parts {
+		names[i] = p.name
+		if descending[i] {
+			names[i] += " DESC"
+		}
+	}
+	return strings.Join(names, ",")
+}
+
 // Lists cuts keys into lists that are short enough for In.
 func (x Index) Lists(keys []change.Key) iter.Seq[[]change.Key] {
 	return func(yield func([]change.Key) bool) {
@@ -127,11 +139,11 @@ func (x Index) In(keys ...change.Key) string {
 func (x Index) Within(r change.Range) string {
 	var bounds []string
 	if r.After != nil {
-		bounds = append(bounds, x.compareKey(change.Key(*r.After), '>'))
+		bounds = append(bounds, x.Above(change.Key(*r.After), 0, len(x.parts)))
 	}
 	if r.UpTo != nil {
 		last := change.Key(*r.UpTo)
-		bounds = append(bounds, "("+x.compareKey(last, '<')+" OR "+x.In(last)+")")
+		bounds = append(bounds, "("+x.compareKey(last, '<', 0, len(x.parts))+" OR "+x.In(last)+")")
 	}
 	if len(bounds) == 0 {
 		return "TRUE"
@@ -139,13 +151,21 @@ func (x Index) Within(r change.Range) string {
 	return strings.Join(bounds, " AND ")
 }
 
+// Above returns the predicate for the higher keys that first differ from one in its columns from and up to two places.
+func (x Index) Above(key change.Key, from, to int) string { return x.compareKey(key, '>', from, to) }
+
+// Alike returns the predicate for the keys that share their first n values with one.
+func (x Index) Alike(key change.Key, n int) string {
+	return string(x.appendEqual(nil, key.Parts(nil, len(x.parts))[:n]))
+}
+
 // compareKey writes the long form of (a, b) > (1, 2), for which the server would use no index.
-func (x Index) compareKey(key change.Key, op byte) string {
+func (x Index) compareKey(key change.Key, op byte, from, to int) string {
 	values := key.Parts(nil, len(x.parts))
 	sql := []byte{'('}
-	for i, p := range x.parts {
-		sql = x.appendEqual(separate(sql, i, " OR "), values[:i])
-		sql = p.appendCompare(separate(sql, i, " AND "), op, values[i])
+	for i := from; i < to; i++ {
+		sql = x.appendEqual(separate(sql, i-from, " OR "), values[:i])
+		sql = x.parts[i].appendCompare(separate(sql, i, " AND "), op, values[i])
 	}
 	return string(append(sql, ')'))
 }

@@ -2,7 +2,6 @@ package retl
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -124,14 +123,14 @@ func (r *rowReader) readListed(
 	return set, keys[len(read):], nil
 }
 
-// readRange reads as much of a range as fits. rest is nil if that was all of it.
+// readRange reads as much of a range as fits. rest is nil if that was all of it. expected is Chunk.Rows.
 func (r *rowReader) readRange(
-	ctx context.Context, source sqlx.QueryerContext, table *change.Table, keys change.Range, where string,
+	ctx context.Context, source sqlx.QueryerContext, table *change.Table, keys change.Range, where string, expected int,
 ) (set *rowSet, rest *change.Range, err error) {
 	query := lookup.New(table, table, where)
 	budget := r.budget()
-	limit := r.rowsThatFit(table, budget)
-	rows, size, err := query.Rows(ctx, source, firstInRange(query, keys, limit), 2*budget)
+	most := lookup.Portion{Rows: r.rowsThatFit(table, budget), Bytes: 2 * budget, Expected: expected}
+	rows, size, rest, err := query.FirstRows(ctx, source, keys, most)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -140,17 +139,5 @@ func (r *rowReader) readRange(
 	for _, row := range rows {
 		set.add(table.KeyOf(row), row)
 	}
-	if len(rows) < limit && size <= 2*budget {
-		return set, nil, nil
-	}
-	last := table.KeyOf(rows[len(rows)-1])
-	if keys.UpTo != nil && last == change.Key(*keys.UpTo) {
-		return set, nil, nil
-	}
-	return set, &change.Range{After: last.Bound(), UpTo: keys.UpTo}, nil
-}
-
-// firstInRange returns the SQL after WHERE that selects the first rows of a range, in key order.
-func firstInRange(query *lookup.Table, keys change.Range, limit int) string {
-	return fmt.Sprintf("%s ORDER BY %s LIMIT %d", query.Within(keys), query.Columns(), limit)
+	return set, rest, nil
 }

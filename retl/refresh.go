@@ -2,6 +2,7 @@ package retl
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/jmoiron/sqlx"
@@ -131,7 +132,8 @@ func (r *refresher) refetchWhere(ctx context.Context, table *change.Table, condi
 	query := lookup.ByAnyIndex(table.KeysOnly(), table, condition)
 	var rest change.Range
 	for {
-		keys, err := query.Keys(ctx, r.source, firstInRange(query, rest, chunkEntries))
+		first := fmt.Sprintf("%s ORDER BY %s LIMIT %d", query.Within(rest), query.Columns(), chunkEntries)
+		keys, err := query.Keys(ctx, r.source, first)
 		if err != nil {
 			return err
 		}

@@ -157,7 +157,7 @@ func (c *rangeCopy) readRows(
 	where := c.outcome.chunk.Where
 	c.afterRead, c.listedAfterRead = nil, nil
 	if len(c.listed) == 0 {
-		set, c.afterRead, err = c.reader.readRange(ctx, source, table, *c.remaining, where)
+		set, c.afterRead, err = c.reader.readRange(ctx, source, table, *c.remaining, where, c.outcome.chunk.Rows)
 		return set, err
 	}
 	set, c.listedAfterRead, err = c.reader.readListed(ctx, source, table, c.listed, where)

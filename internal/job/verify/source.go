@@ -48,7 +48,17 @@ func (t *mysqlTable) Rows(ctx context.Context, after *[]byte, limit, maxBytes in
 	if t.listed != nil {
 		return t.listedRows(ctx, after, limit, maxBytes)
 	}
-	return t.firstRows(ctx, t.all.Within(change.Range{After: after}), limit, maxBytes)
+	var rows []change.Row
+	var rest *change.Range
+	most := lookup.Portion{Rows: limit, Bytes: maxBytes}
+	err := lookup.Snapshot(ctx, t.db, func(snapshot sqlx.QueryerContext) (err error) {
+		rows, _, rest, err = t.selected.FirstRows(ctx, snapshot, change.Range{After: after}, most)
+		return err
+	})
+	if rest == nil {
+		return rows, nil, err
+	}
+	return rows, rest.After, err
 }
 
 // firstRows reads rows in key order. If it stops at a limit, next is the last one's key.

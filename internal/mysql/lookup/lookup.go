@@ -28,6 +28,7 @@ type Table struct {
 	hint, filters string
 	// ending closes each read of rows.
 	ending string
+	known  *knownDirections
 }
 
 // New returns a reader of stored that gives rows of as. That is the same table,
@@ -52,7 +53,8 @@ func newTable(as, stored *change.Table, hint string, filters []string) *Table {
 			where += "(" + filter + ") AND "
 		}
 	}
-	return &Table{Index: pkresolver.NewIndex(as, stored), as: as, stored: stored, hint: hint, filters: where}
+	index := pkresolver.NewIndex(as, stored)
+	return &Table{Index: index, as: as, stored: stored, hint: hint, filters: where, known: new(knownDirections)}
 }
 
 // Locking returns a reader that locks the rows which it reads.

@@ -176,14 +176,18 @@ func (c tableCopy) Scan(ctx context.Context, cursor []byte, limit int) (keys []c
 	for i := range stored.Columns {
 		stored.Columns[i] = *reader.Stored(&stored.Columns[i])
 	}
-	own := lookup.New(stored, c.plan.Target)
+	own := lookup.New(stored, c.plan.Target, plan.ShardFilter(c.plan.Mapping))
+	page, next, err := pageAfter(ctx, c.db, own, cursor, limit)
+	if err != nil {
+		return nil, nil, err
+	}
 	query := fmt.Sprintf("SELECT %s,%s%s ORDER BY %s LIMIT %d",
-		reader.KeyList(), own.KeyList(), reader.From(own.Within(rangeAfter(cursor))), own.Columns(), limit)
+		reader.KeyList(), own.KeyList(), reader.From(own.Within(page)), own.Columns(), limit)
 	n := len(stored.Key)
 	err = sqlvalue.Scan(ctx, c.db, query, func(row change.Row) bool {
 		keys = append(keys, lookup.KeyOf(row[:n]))
 		if len(keys) == limit {
-			next = cursorAt(row[n:])
+			next = cursorAt(lookup.KeyOf(row[n:]))
 		}
 		return true
 	})
@@ -191,13 +195,20 @@ func (c tableCopy) Scan(ctx context.Context, cursor []byte, limit int) (keys []c
 }
 
 // cursorAt has a prefix, so that the cursor of an empty key is not empty.
-func cursorAt(key change.Row) []byte { return []byte(">" + lookup.KeyOf(key)) }
+func cursorAt(key change.Key) []byte { return []byte(">" + key) }
 
-func rangeAfter(cursor []byte) (rest change.Range) {
+// pageAfter returns a range that begins with the next rows. If it ends before the table does, next is a cursor there.
+func pageAfter(
+	ctx context.Context, db *sqlx.DB, table *lookup.Table, cursor []byte, limit int,
+) (page change.Range, next []byte, err error) {
 	if cursor != nil {
-		rest.After = new(cursor[1:])
+		page.After = new(cursor[1:])
 	}
-	return rest
+	page, shortened, err := table.Shorten(ctx, db, page, limit)
+	if shortened {
+		next = cursorAt(change.Key(*page.UpTo))
+	}
+	return page, next, err
 }
 
 // Leftovers returns rows that still hold a value of a hidden column.

@@ -109,12 +109,16 @@ func (h hiddenValues) scan(
 	}
 	p := h.plan
 	own := lookup.New(p.Target.KeysOnly(), p.Target, plan.ShardFilter(p.Mapping))
+	page, next, err := pageAfter(ctx, h.target.DB, own, cursor, limit)
+	if err != nil {
+		return nil, nil, err
+	}
 	selected := []string{p.Reader.KeyList(), own.KeyList()}
 	for _, c := range h.columns {
 		selected = append(selected, "IF("+c.hasValue+",1,0)")
 	}
 	query := fmt.Sprintf("SELECT %s%s ORDER BY %s LIMIT %d",
-		strings.Join(selected, ","), own.From(own.Within(rangeAfter(cursor))), own.Columns(), limit)
+		strings.Join(selected, ","), own.From(own.Within(page)), own.Columns(), limit)
 	ownKeyAt := len(p.Source.Key)
 	flagsAt := ownKeyAt + len(p.Target.Key)
 	read := 0
@@ -130,7 +134,7 @@ func (h hiddenValues) scan(
 		}
 		read++
 		if read == limit {
-			next = cursorAt(row[ownKeyAt:flagsAt])
+			next = cursorAt(lookup.KeyOf(row[ownKeyAt:flagsAt]))
 		}
 		return true
 	})
