@@ -4,7 +4,27 @@ import (
 	"context"
 
 	"github.com/jmoiron/sqlx"
+
+	"github.com/freedoor/freedoor/internal/mysql/mysqlconn"
 )
+
+const insertRequests = "INSERT INTO retl.retl_buffer (TABLE_ID, FULL_NAME, TYPE, PK_DATA, GMT_CREATE, GMT_MODIFIED) "
+
+// passThroughBuffer runs an insert of rows that have tag as their TABLE_ID, deletes them again, and counts them.
+func passThroughBuffer(ctx context.Context, db *sqlx.DB, tag int, insert string) (int, error) {
+	var inserted int64
+	err := mysqlconn.InTx(ctx, db, func(tx *sqlx.Tx) error {
+		result, err := tx.ExecContext(ctx, insert)
+		if err != nil {
+			return err
+		}
+		// With this driver neither call can fail.
+		first, _ := result.LastInsertId()
+		inserted, _ = result.RowsAffected()
+		return deleteInserted(ctx, tx, tag, first, inserted)
+	})
+	return int(inserted), err
+}
 
 // deleteInserted deletes the rows that a transaction has just inserted into retl_buffer, and
 // touches no other. An application's row between them is locked until it commits, and it may be

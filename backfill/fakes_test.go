@@ -133,7 +133,11 @@ func (s *memStream) AwaitChunks(_ context.Context, _ int64, most int, progressed
 	return progressed()
 }
 
-func (s *memStream) Advance(_ context.Context, _ int64, progress *job.Table, chunks []retl.Chunk) error {
+func (s *memStream) Advance(ctx context.Context, id int64, progress *job.Table, chunks []retl.Chunk) error {
+	return s.AdvanceAll(ctx, id, []*job.Table{progress}, chunks)
+}
+
+func (s *memStream) AdvanceAll(_ context.Context, _ int64, tables []*job.Table, chunks []retl.Chunk) error {
 	s.saves++
 	if s.failEvery > 0 && s.saves%s.failEvery == 0 {
 		return errStoreDown
@@ -143,9 +147,11 @@ func (s *memStream) Advance(_ context.Context, _ int64, progress *job.Table, chu
 		s.queue = append(s.queue, memChunk{table, table.within(*chunk.Range)})
 	}
 	s.mostInFlight = max(s.mostInFlight, len(s.binlog)+len(s.queue))
-	i := slices.IndexFunc(s.stored, func(t job.Table) bool { return t.Name == progress.Name })
-	s.stored[i] = *progress
-	s.stored[i].State = job.Running
+	for _, progress := range tables {
+		i := slices.IndexFunc(s.stored, func(t job.Table) bool { return t.Name == progress.Name })
+		s.stored[i] = *progress
+		s.stored[i].State = job.Running
+	}
 	return nil
 }
 
@@ -163,6 +169,23 @@ type memSource struct{ stream *memStream }
 
 func (s memSource) ReadOnly() bool                             { return s.stream.readOnly }
 func (s memSource) Table(m sink.Mapping, _ string) SourceTable { return s.stream.tables[m.Source.Name] }
+
+func (s memSource) Sizes(_ context.Context, tables []sink.Mapping, limit int) (sizes []Size, _ error) {
+	for _, m := range tables {
+		t := s.stream.tables[m.Source.Name]
+		sizes = append(sizes, Size{Rows: min(len(t.ids), limit), FitsBuffer: !slices.Contains(t.ids, t.unfit)})
+	}
+	return sizes, nil
+}
+
+func (s memSource) InsertWhole(ctx context.Context, tag int, tables []sink.Mapping) error {
+	for _, m := range tables {
+		if _, err := s.stream.tables[m.Source.Name].InsertIntoBuffer(ctx, tag, Step{}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
 
 type memDoor struct{ stream *memStream }
 

@@ -4,6 +4,7 @@
 // suits the job's condition, a range comes with the keys that the index lists, and only those are read.
 //
 // A table without a key has no ranges, and is left to package recount.
+// Small tables take one step together, in small.go.
 //
 // The package only asks for rows. The door reads and writes them, and package runner tries
 // again after an error. needs.go lists all that it needs of a stream, a source and the state
@@ -46,6 +47,10 @@ func (h *Helper) Run(ctx context.Context) error {
 	}
 	q := newQueue(h, session.Door)
 	if err := q.awaitRoom(ctx); err != nil {
+		return err
+	}
+	small := smallTables{helper: h, session: session, queue: q}
+	if err := small.run(ctx, tables); err != nil {
 		return err
 	}
 	walks := make([]*tableWalk, len(tables))

@@ -52,6 +52,10 @@ type Source interface {
 	ReadOnly() bool
 	// Table returns one definition of a table. where is the job's SQL condition, or empty.
 	Table(m sink.Mapping, where string) SourceTable
+	// Sizes counts the rows of each table, up to a limit.
+	Sizes(ctx context.Context, tables []sink.Mapping, limit int) ([]Size, error)
+	// InsertWhole requests all the keys of some tables through retl_buffer, with tag as their TABLE_ID.
+	InsertWhole(ctx context.Context, tag int, tables []sink.Mapping) error
 }
 
 // SourceTable is the keys of one table of a source.
@@ -82,6 +86,7 @@ type Step struct {
 // Store keeps the progress of one stream's tables. Package state describes each method.
 type Store interface {
 	Advance(ctx context.Context, job int64, table *job.Table, chunks []retl.Chunk) error
+	AdvanceAll(ctx context.Context, job int64, tables []*job.Table, chunks []retl.Chunk) error
 	SaveRowsDone(ctx context.Context, job int64, table *job.Table) error
 	CloseTables(ctx context.Context, job int64) error
 }

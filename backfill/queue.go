@@ -46,6 +46,16 @@ func (q *queue) add(ctx context.Context, progress *job.Table, chunks []retl.Chun
 	return q.awaitRoom(ctx)
 }
 
+// addGroup saves a step through small tables. Many of their chunks share a turn, so more may stay in the queue.
+func (q *queue) addGroup(ctx context.Context, tables []*job.Table, chunks []retl.Chunk) error {
+	if err := q.store.AdvanceAll(ctx, q.job, tables, chunks); err != nil {
+		return err
+	}
+	q.door.Wake()
+	q.inBinlog = q.inBinlog || len(chunks) < len(tables)
+	return q.await(ctx, 2*groupTables)
+}
+
 func (q *queue) awaitRoom(ctx context.Context) error {
 	return q.await(ctx, chunksPerWorker*q.door.Workers())
 }

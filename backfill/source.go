@@ -149,31 +149,25 @@ func (t *mysqlTable) insert(ctx context.Context, tag int, condition string) (int
 	if t.fits != "" {
 		condition += " AND " + t.fits
 	}
-	var inserted int64
-	err := mysqlconn.InTx(ctx, t.db, func(tx *sqlx.Tx) error {
-		result, err := tx.ExecContext(ctx, t.insertSQL(tag, condition))
-		if err != nil {
-			return err
-		}
-		// With this driver neither call can fail.
-		first, _ := result.LastInsertId()
-		inserted, _ = result.RowsAffected()
-		return deleteInserted(ctx, tx, tag, first, inserted)
-	})
+	inserted, err := passThroughBuffer(ctx, t.db, tag, t.insertSQL(tag, condition))
 	if mysqlconn.Contended(err) { // the lock is on retl_buffer, since the table itself was read a moment ago
 		return 0, retl.Locked(retl.BufferTable, err)
 	}
-	return int(inserted), err
+	return inserted, err
 }
 
 // insertSQL is Otter's statement for the rows that meet a condition. Under READ
 // COMMITTED it locks none of them.
 func (t *mysqlTable) insertSQL(tableID int, condition string) string {
+	return insertRequests + t.requestsSQL(tableID, t.resolver.PKData(), condition)
+}
+
+// requestsSQL selects the rows that insertRequests takes.
+func (t *mysqlTable) requestsSQL(tableID int, pkData, condition string) string {
 	name := t.name.String()
 	if strings.ContainsAny(t.name.Schema+t.name.Name, ".` ") {
 		name = t.name.Quoted()
 	}
-	const insert = "INSERT INTO retl.retl_buffer (TABLE_ID, FULL_NAME, TYPE, PK_DATA, GMT_CREATE, GMT_MODIFIED)" +
-		" SELECT %d, %s, 'I', %s, NOW(), NOW()%s"
-	return fmt.Sprintf(insert, tableID, sqlvalue.String(name), t.resolver.PKData(), t.selected.From(condition))
+	const requests = "SELECT %d, %s, 'I', %s, NOW(), NOW()%s"
+	return fmt.Sprintf(requests, tableID, sqlvalue.String(name), pkData, t.selected.From(condition))
 }

@@ -48,6 +48,7 @@ type intake struct {
 	// These are the batch's, and drain resets them.
 	begun        bool
 	destinations map[tableRef]*destination
+	jobsByTag    map[int]int64
 	requests     Requests
 }
 
@@ -84,6 +85,7 @@ func (in *intake) begin(ctx context.Context) error {
 	if !in.begun {
 		in.begun = true
 		in.destinations = map[tableRef]*destination{}
+		in.jobsByTag = map[int]int64{}
 		in.deletes.beginBatch()
 	}
 	return in.generations.load(ctx)
@@ -212,7 +214,7 @@ func (in *intake) destinationOf(ctx context.Context, ref tableRef) (*destination
 	to := &destination{}
 	to.table, _, to.unknown = in.tables.find(id, ref.fullName)
 	if id <= HighestJobTag {
-		job, err := in.jobs.JobOfTag(ctx, id)
+		job, err := in.jobOfTag(ctx, id)
 		if err != nil {
 			return nil, err
 		}
@@ -225,6 +227,18 @@ func (in *intake) destinationOf(ctx context.Context, ref tableRef) (*destination
 	}
 	in.destinations[ref] = to
 	return to, nil
+}
+
+// jobOfTag asks the store once for all the tables of a batch.
+func (in *intake) jobOfTag(ctx context.Context, tag int) (int64, error) {
+	if job, known := in.jobsByTag[tag]; known {
+		return job, nil
+	}
+	job, err := in.jobs.JobOfTag(ctx, tag)
+	if err == nil {
+		in.jobsByTag[tag] = job
+	}
+	return job, err
 }
 
 // closeChunk moves a destination's open chunk to the finished ones.
@@ -254,6 +268,7 @@ func (in *intake) drain() Requests {
 	requests.Receipts.Receipts = in.requests.Receipts.Receipts
 	in.begun = false
 	in.destinations = nil
+	in.jobsByTag = nil
 	in.requests = Requests{}
 	return requests
 }

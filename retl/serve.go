@@ -37,7 +37,7 @@ func (s *server) serve(ctx context.Context, slot int, chunks []*Chunk) []*outcom
 		case s.needsResync(chunk):
 			o.err = noKeyError{chunk.Table}
 		case chunk.Range != nil:
-			tasks = append(tasks, &task{outcome: o, work: newRangeCopy(o, s.reader, s.writer)})
+			tasks = append(tasks, s.newTask(o, newRangeCopy(o, s.reader, s.writer)))
 		case chunk.Purpose == FindShard:
 			searches = append(searches, o)
 		case chunk.Purpose == Refresh:
@@ -45,11 +45,7 @@ func (s *server) serve(ctx context.Context, slot int, chunks []*Chunk) []*outcom
 		default:
 			work := newKeyCopy(o, s.reader, s.writer, s.deleteAlways)
 			keyCopies = append(keyCopies, work)
-			t := &task{outcome: o, work: work}
-			if s.shareWrites && chunk.Job == 0 {
-				t.sharedWriter = s.writer
-			}
-			tasks = append(tasks, t)
+			tasks = append(tasks, s.newTask(o, work))
 		}
 	}
 	s.passes.run(ctx, slot, tasks)
@@ -74,6 +70,14 @@ func (s *server) serve(ctx context.Context, slot int, chunks []*Chunk) []*outcom
 		}
 	}
 	return all
+}
+
+func (s *server) newTask(o *outcome, w work) *task {
+	t := &task{outcome: o, work: w}
+	if s.shareWrites && (o.chunk.Job == 0 || o.chunk.Purpose == Copy) {
+		t.sharedWriter = s.writer
+	}
+	return t
 }
 
 // needsResync is for the chunks that no pass would find to be for a table without a key.

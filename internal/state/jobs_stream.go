@@ -24,15 +24,25 @@ type StreamJobs struct {
 
 // Advance records a backfill's step through a table and queues the step's chunks, in one transaction.
 func (s *StreamJobs) Advance(ctx context.Context, id int64, t *job.Table, chunks []retl.Chunk) error {
+	return s.AdvanceAll(ctx, id, []*job.Table{t}, chunks)
+}
+
+// AdvanceAll is Advance for a step through several tables.
+func (s *StreamJobs) AdvanceAll(ctx context.Context, id int64, tables []*job.Table, chunks []retl.Chunk) error {
 	const update = "UPDATE retl.retl_job_table SET state = ?, method = ?, note = ?, walk = ?, walked = ?" +
 		whereJobTable
 	return inBatch(ctx, s.db, func(tx sqlx.ExecerContext) error {
 		if err := addChunks(ctx, tx, s.stream, chunks); err != nil {
 			return err
 		}
-		_, err := tx.ExecContext(ctx, update, job.Running, t.Method, fitText(t.Note), asJSON(t.Walk), t.Walk.Ended,
-			id, t.Source, t.Name.Schema, t.Name.Name)
-		return err
+		for _, t := range tables {
+			_, err := tx.ExecContext(ctx, update, job.Running, t.Method, fitText(t.Note), asJSON(t.Walk), t.Walk.Ended,
+				id, t.Source, t.Name.Schema, t.Name.Name)
+			if err != nil {
+				return err
+			}
+		}
+		return nil
 	})
 }
 
