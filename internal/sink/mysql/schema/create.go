@@ -1,7 +1,9 @@
 package schema
 
 import (
+	"cmp"
 	"context"
+	"iter"
 	"maps"
 	"slices"
 	"sync"
@@ -21,6 +23,8 @@ import (
 const (
 	// createdAtOnce tables are created in parallel.
 	createdAtOnce = 4
+	// modelsAtOnce tables share the queries of the source's catalog.
+	modelsAtOnce = 200
 	// createTries is for tables that refer to each other, which can deadlock while both are being created.
 	createTries = 5
 )
@@ -33,23 +37,51 @@ func CreateDatabaseSQL(m sink.Mapping) string {
 // CreateTableSQL returns the statement that creates a table's target.
 // The router tells where the parent of a foreign key goes.
 func CreateTableSQL(ctx context.Context, source *sqlx.DB, router *route.Router, m sink.Mapping) (string, error) {
+	models, err := readModels(ctx, source, []sink.Mapping{m})
+	if err != nil {
+		return "", err
+	}
+	return models[0].createSQL(router)
+}
+
+// model is a table whose target is to be created, and what its source shows of it now.
+type model struct {
+	mapping sink.Mapping
+	shown   string
+	present *change.Table
+}
+
+// readModels reads the catalog last, so that it can tell whether a table had changed when it was shown.
+func readModels(ctx context.Context, source *sqlx.DB, tables []sink.Mapping) ([]model, error) {
+	models := make([]model, len(tables))
+	var names []change.TableName
+	for i, m := range tables {
+		shown, err := showCreate(ctx, source, m.Source.Name)
+		if err != nil && !mysqlconn.Refused(err) {
+			return nil, err
+		}
+		models[i] = model{mapping: m, shown: shown}
+		if m.Derivation == nil {
+			names = append(names, m.Source.Name)
+		}
+	}
+	present, err := catalog.Load(ctx, source, names)
+	for i, m := range tables {
+		models[i].present = present[m.Source.Name]
+	}
+	return models, err
+}
+
+func (of model) createSQL(router *route.Router) (string, error) {
+	m, now := of.mapping, of.present
 	if err := plan.CheckKeyless(m); err != nil {
 		return "", err
 	}
-	shown, err := showCreate(ctx, source, m.Source.Name)
-	if err != nil && !mysqlconn.Refused(err) {
-		return "", err
-	}
-	shown = withoutVersioning(catalog.RestoreLabels(shown, m.Source), m.InSource())
+	shown := withoutVersioning(catalog.RestoreLabels(of.shown, m.Source), m.InSource())
 	if m.Derivation != nil {
 		return rewrite(derivedTableSQL(m, shown), m, router), plan.CheckMode(m)
 	}
 	// The stream may be at a table that the source has since dropped or changed.
-	present, err := catalog.Load(ctx, source, []change.TableName{m.Source.Name})
-	if err != nil {
-		return "", err
-	}
-	now := present[m.Source.Name]
 	switch {
 	case shown == "" || now == nil || now.RowEnd != m.Source.RowEnd:
 		shown = bareTableSQL(m.Source)
@@ -95,15 +127,19 @@ func (c *Creator) CreateMissing(
 	refusals := map[change.TableName]error{}
 	group, groupCtx := fault.NewGroup(ctx)
 	group.SetLimit(createdAtOnce)
-	for _, name := range slices.SortedFunc(maps.Keys(missing), change.TableName.Compare) {
-		m := missing[name]
+	byInto := func(a, b sink.Mapping) int { return a.Into.Compare(b.Into) }
+	for of, err := range c.models(groupCtx, slices.SortedFunc(maps.Values(missing), byInto)) {
+		if err != nil {
+			return nil, cmp.Or(group.Wait(), err)
+		}
+		m, name := of.mapping, of.mapping.Into
 		if _, exists := schemas[name.Schema]; !exists {
 			// If this is refused, so is the table, with both statements in its cure.
 			_ = c.config.Target.ExecFenced(ctx, c.config.Channel.Sign(CreateDatabaseSQL(m)))
 			schemas[name.Schema] = ""
 		}
 		group.Go(func() error {
-			mayDefer, err := c.create(groupCtx, target, m)
+			mayDefer, err := c.create(groupCtx, target, of)
 			if err != nil && !fault.Is(err) {
 				return err
 			}
@@ -123,9 +159,28 @@ func (c *Creator) CreateMissing(
 	return refusals, c.indexes.noteCreated(ctx, withIndexes)
 }
 
+// models yields the model of each table, and ends with the first error.
+func (c *Creator) models(ctx context.Context, tables []sink.Mapping) iter.Seq2[model, error] {
+	return func(yield func(model, error) bool) {
+		for some := range slices.Chunk(tables, modelsAtOnce) {
+			models, err := readModels(ctx, c.config.Source(), some)
+			if err != nil {
+				yield(model{}, err)
+				return
+			}
+			for _, of := range models {
+				if !yield(of, nil) {
+					return
+				}
+			}
+		}
+	}
+}
+
 // create reports whether the new table has indexes that may be deferred.
-func (c *Creator) create(ctx context.Context, target *nearest.Target, m sink.Mapping) (mayDefer bool, err error) {
-	statement, err := CreateTableSQL(ctx, c.config.Source(), c.config.Router, m)
+func (c *Creator) create(ctx context.Context, target *nearest.Target, of model) (mayDefer bool, err error) {
+	m := of.mapping
+	statement, err := of.createSQL(c.config.Router)
 	if err != nil {
 		return false, err
 	}
