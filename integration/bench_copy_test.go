@@ -111,6 +111,14 @@ func (r rig) repair(name string, target *server) side {
 	}}
 }
 
+func (r rig) verify(name string, target *server) side {
+	return side{name, func() sample {
+		ours := r.follower(target)
+		ours.wait()
+		return r.timed(target, func() { ours.must("verify", benchSchema+".*") }).ended(ours)
+	}}
+}
+
 func (r rig) tableSync(target *server) side {
 	return side{"pt-table-sync", func() sample {
 		const dsn = "h=127.0.0.1,P=%s,u=root,p=%s"

@@ -29,17 +29,30 @@ type copier struct {
 	off func() (mib int)
 }
 
-// ours is paused while it is off, as a replica is stopped. Each run has a process of its own.
+// ours has no process while it is off, so on includes the start, with its checks and its lease.
 func (r rig) ours(name string) copier {
 	target := r.copied()
 	s := r.follower(target)
-	s.must("pause")
-	return copier{name, target, func() { s.must("resume"); s.wait() }, func() int {
-		s.must("pause")
-		s.stop()
-		defer s.start()
-		return s.peakMiB()
+	s.stop()
+	var running bool
+	return copier{name, target, func() {
+		if !running {
+			s.start()
+		}
+		running = true
+		s.wait()
+	}, func() int {
+		running = false
+		return sample{}.ended(s).mib
 	}}
+}
+
+// unsyncedReplica shows how much of a replica's time depends on the disk. It would not outlive a power cut.
+func (r rig) unsyncedReplica() copier {
+	c := r.replica()
+	c.name += ", without syncs"
+	c.target.exec("SET GLOBAL innodb_flush_log_at_trx_commit = 0, GLOBAL sync_binlog = 0")
+	return c
 }
 
 func (r rig) replica() copier {
@@ -56,12 +69,20 @@ func (r rig) replica() copier {
 	}, func() int { target.exec("STOP REPLICA"); return 0 }}
 }
 
+// writeBacklog spares the source its syncs meanwhile. That is fair to a replica, since MySQL 8.4 works out which
+// transactions a replica may apply together from their rows.
+func (r rig) writeBacklog(transactions int) {
+	r.source.exec("SET GLOBAL innodb_flush_log_at_trx_commit = 0, GLOBAL sync_binlog = 0")
+	r.sysbench(fmt.Sprint("--events=", transactions), "--time=0", "run")
+	r.source.exec("SET GLOBAL innodb_flush_log_at_trx_commit = 1, GLOBAL sync_binlog = 1; FLUSH ENGINE LOGS, BINARY LOGS")
+}
+
 // catchUp has every copier take the same backlogs.
 func (r rig) catchUp(copiers ...copier) (sides []side) {
 	for i, c := range copiers {
 		sides = append(sides, side{c.name, func() sample {
 			if i == 0 {
-				r.sysbench(fmt.Sprint("--events=", backlogTransactions()), "--time=0", "run")
+				r.writeBacklog(backlogTransactions())
 			}
 			s := r.timed(c.target, c.on)
 			s.mib = c.off()

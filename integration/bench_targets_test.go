@@ -109,33 +109,29 @@ func (r rig) measure(d destination, to replication, commands ...string) sample {
 	return took
 }
 
-// BenchmarkTargets shows what each kind of target takes beside MySQL.
+// BenchmarkTargets shows what each kind of target takes beside MySQL, for a twentieth of the usual rows.
 func BenchmarkTargets(b *testing.B) {
-	r := rig{source: benchServer(b), rows: 200_000}.in(b)
+	r := rig{source: benchServer(b), rows: *benchRows / 20}.in(b)
 	r.source.exec("CREATE DATABASE %s", benchSchema)
 	r.sysbench("prepare")
-	const resume, all = "resume --pipeline p", benchSchema + ".* --pipeline p"
-	var backfills, verifications, backlogs []side
+	var backfills, backlogs []side
 	var copies int
 	for i, d := range slices.Concat(mysqlDestinations(), r.documentDestinations()) {
-		// The last backfill's copy is kept for the other work.
-		var to replication
+		// The last backfill's copy is kept for the backlogs.
+		to := replication{source: r.source, state: benchServer(b)}
 		backfills = append(backfills, side{d.name, func() sample {
-			if copies++; to.state != nil {
-				to.state.close()
-			}
-			to = replication{r.source, benchServer(b), fmt.Sprint("copy", copies)}
-			return r.measure(d, to, "backfill --method range "+all, "wait")
+			copies++
+			to.schema = fmt.Sprint("copy", copies)
+			to.state.exec("DROP DATABASE IF EXISTS retl")
+			return r.measure(d, to, "backfill --method range --pipeline p "+benchSchema+".*", "wait")
 		}})
-		verifications = append(verifications, side{d.name, func() sample { return r.measure(d, to, resume, "verify "+all) }})
 		backlogs = append(backlogs, side{d.name, func() sample {
 			if i == 0 {
-				r.sysbench(fmt.Sprint("--events=", backlogTransactions()), "--time=0", "run")
+				r.writeBacklog(r.rows / 4)
 			}
-			return r.measure(d, to, resume, "wait")
+			return r.measure(d, to, "resume --pipeline p", "wait")
 		}})
 	}
 	r.race(fmt.Sprintf("Range backfill of %d rows", r.rows), backfills...)
-	r.race("Verifying them", verifications...)
-	r.race(fmt.Sprintf("Catching up on %d changes", 4*backlogTransactions()), backlogs...)
+	r.race(fmt.Sprintf("Catching up on %d changes", r.rows), backlogs...)
 }

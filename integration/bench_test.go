@@ -70,15 +70,22 @@ func BenchmarkPeers(b *testing.B) {
 		}
 		r.race("Finding and mending 100 rows", sides...)
 	})
+	r.part("verify", func(r rig) {
+		target := r.copied()
+		r.race("Verifying equal tables", r.verify(local, target), r.far().verify(far, target))
+	})
 	r.part("door", func(r rig) {
 		r.race("A million keys inserted by hand", slices.Concat(localSides(r, rig.door)...)...)
 	})
 	r.part("catch-up", func(r rig) {
 		copiers := localSides(r, rig.ours)
 		if *benchPeers {
-			copiers = append(copiers, r.replica(), r.far().ours(far))
+			copiers = append(copiers, r.replica())
 		}
 		r.race(fmt.Sprintf("Catching up on %d changes", 4*backlogTransactions()), r.catchUp(copiers...)...)
+	})
+	r.part("unsynced", func(r rig) {
+		r.race("Catching up beside a replica that never waits for its disk", r.catchUp(r.ours(local), r.unsyncedReplica())...)
 	})
 	r.part("lag", func(r rig) {
 		sides := localSides(r, func(r rig, name string) side { return r.steadyLag(r.ours(name)) })
