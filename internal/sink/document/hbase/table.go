@@ -8,6 +8,8 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+
+	"github.com/freedoor/freedoor/internal/fault"
 )
 
 // queryBytes keeps the URL of a read within the 8 KiB that proxies take.
@@ -60,20 +62,26 @@ func (t *table) String() string { return t.namespace + ":" + t.name }
 
 func (t *table) path(resource string) string { return url.PathEscape(t.String()) + "/" + resource }
 
-// read returns the cells of each key's row.
+// read returns the cells of each key's row. A URL holds only some hundred keys, so several requests run at once.
 func (t *table) read(ctx context.Context, keys [][]byte, d detail) ([][]cell, error) {
+	paths := t.readPaths(keys, d)
+	sets := make([]rowSet, len(paths))
+	group, ctx := fault.NewGroup(ctx)
+	group.SetLimit(connections)
+	for i, path := range paths {
+		group.Go(func() (err error) {
+			sets[i], err = get[rowSet](ctx, t.gateway, path)
+			if hasStatus(err, http.StatusNotFound, "No rows found") {
+				return nil
+			}
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, fmt.Errorf("read %s: %w", t, err)
+	}
 	found := make(map[string][]cell, len(keys))
-	// No row has the empty key, and the gateway fails a request that asks for it.
-	rest := slices.DeleteFunc(slices.Clone(keys), func(key []byte) bool { return len(key) == 0 })
-	for len(rest) > 0 {
-		query := []byte("?e=b64" + d)
-		for ; len(rest) > 0 && len(query) < queryBytes; rest = rest[1:] {
-			query = base64.RawURLEncoding.AppendEncode(append(query, "&row="...), rest[0])
-		}
-		set, err := get[rowSet](ctx, t.gateway, t.path("multiget/"+strings.Join(t.families, ",")+string(query)))
-		if err != nil && !hasStatus(err, http.StatusNotFound, "No rows found") {
-			return nil, fmt.Errorf("read %s: %w", t, err)
-		}
+	for _, set := range sets {
 		for _, r := range set.Rows {
 			found[string(r.Key)] = r.Cells
 		}
@@ -83,6 +91,19 @@ func (t *table) read(ctx context.Context, keys [][]byte, d detail) ([][]cell, er
 		rows[i] = found[string(key)]
 	}
 	return rows, nil
+}
+
+func (t *table) readPaths(keys [][]byte, d detail) (paths []string) {
+	// No row has the empty key, and the gateway fails a request that asks for it.
+	rest := slices.DeleteFunc(slices.Clone(keys), func(key []byte) bool { return len(key) == 0 })
+	for len(rest) > 0 {
+		query := []byte("?e=b64" + d)
+		for ; len(rest) > 0 && len(query) < queryBytes; rest = rest[1:] {
+			query = base64.RawURLEncoding.AppendEncode(append(query, "&row="...), rest[0])
+		}
+		paths = append(paths, t.path("multiget/"+strings.Join(t.families, ",")+string(query)))
+	}
+	return paths
 }
 
 func (t *table) put(ctx context.Context, rows []row) error {
