@@ -23,7 +23,7 @@ const shopPipeline = "pipelines:\n  - {name: shop, from: a, to: t, tables: [shop
 
 func TestCutoverThereAndBackAndFinish(t *testing.T) {
 	source, target := pair(t)
-	source.exec(cutoverShop)
+	source.exec(cutoverShop + "; CREATE TABLE log (line TEXT); INSERT INTO log VALUES ('a'), ('a')")
 	target.exec("CREATE DATABASE shop; CREATE TABLE shop.own (id INT PRIMARY KEY)")
 	hook := newInbox(t, "json")
 	s := configured(t, "alerts: {label: staging, hooks: {"+hook.settings()+"}}\n"+shopPipeline, target, source).start()
@@ -40,7 +40,7 @@ func TestCutoverThereAndBackAndFinish(t *testing.T) {
 
 	mentions(t, s.must("cutover", "--yes"), "Switch the application to the target", target.Addr())
 	source.expectFenced("shop.orders")
-	target.exec(`USE shop; INSERT INTO orders (token) VALUES ('new'); DELETE FROM orders WHERE id = 1; INSERT INTO own VALUES (1);
+	target.exec(`USE shop; INSERT INTO orders (token) VALUES ('new'); DELETE FROM orders WHERE id = 1; INSERT INTO own VALUES (1); DELETE FROM log LIMIT 1;
 		ALTER TABLE line ADD note TEXT; UPDATE line SET note = 'x'; CREATE TABLE later (id INT PRIMARY KEY); INSERT INTO later VALUES (1)`)
 	target.expect("SELECT id FROM shop.orders WHERE token = 'new'", "501")
 	eventually(t, "the hook is told", func() bool { return hook.count("ALERT cutover", "its target, "+target.Addr()) == 1 })
@@ -49,16 +49,16 @@ func TestCutoverThereAndBackAndFinish(t *testing.T) {
 	s.stop()
 	target.exec("INSERT INTO shop.orders (token) VALUES ('while it was down')")
 	s.start().wait()
-	all := append(slices.Clone(cutoverTables), "later")
+	all := append(slices.Clone(cutoverTables), "later", "log")
 	expectKeptCurrent(t, target, source, all...)
-	source.expect("SHOW TABLES FROM shop", "_journal_fenced, _later_fenced, _line_fenced, _orders_fenced")
+	source.expect("SHOW TABLES FROM shop", "_journal_fenced, _later_fenced, _line_fenced, _log_fenced, _orders_fenced")
 	source.expectTriggers("")
 	target.expectTriggers("noted on orders")
 	s.must("verify", "*.*")
 
 	mentions(t, s.must("cutover", "--back", "--yes"), "Switch the application to the source")
 	target.expectFenced("shop.orders")
-	source.exec("USE shop; INSERT INTO orders (token) VALUES ('back'); DELETE FROM orders WHERE id = 2; INSERT INTO later VALUES (2)")
+	source.exec("USE shop; INSERT INTO orders (token) VALUES ('back'); DELETE FROM orders WHERE id = 2; INSERT INTO later VALUES (2); INSERT INTO log VALUES ('b')")
 	s.wait()
 	expectKeptCurrent(t, source, target, all...)
 	source.expect("SELECT COUNT(*) FROM shop.line", "0")
@@ -171,12 +171,19 @@ func TestCutoverGivesWayToWhatIsInTheWay(t *testing.T) {
 
 	id, release := source.holdTable("shop.line")
 	s.refused([]string{"cutover", "--yes", "--max-pause", "1500ms"}, "undone", "--max-pause 1.5s ran out", "in use", fmt.Sprint(id))
+	release()
 	app.advance()
 	if status := s.cutover(); status.Phase != "undone" || status.Live != "source" {
 		t.Errorf("%+v", status)
 	}
 
+	// A prepared transaction could be committed behind the fence.
+	source.exec("XA START 'x'; INSERT INTO shop.line (order_id) VALUES (1); XA END 'x'; XA PREPARE 'x'")
+	s.refused([]string{"cutover", "--yes", "--max-pause", "1500ms"}, "undone")
+	source.exec("XA COMMIT 'x'")
+
 	// The RENAME of a process that has died still runs.
+	_, release = source.holdTable("shop.line")
 	s.inBackground("cutover", "--yes", "--max-pause", "1m")
 	source.awaitBlocked("RENAME")
 	s.kill()
@@ -287,4 +294,29 @@ func TestAnotherProcessUndoesTheCutoverOfOneThatDied(t *testing.T) {
 	swapped := strings.NewReplacer(source.URL(), target.URL(), target.URL(), source.URL()).Replace(string(settings))
 	next.withFile(swapped + fmt.Sprintf("state: %q\n", target.URL())).launch().await("/healthz")
 	eventually(t, "the pipeline is stopped", func() bool { return strings.Contains(next.status().Error, "put them back") })
+}
+
+func TestACutoverLiftsItsFenceWhileTheTargetAndTheStateAreDown(t *testing.T) {
+	source, target := sharedServer(t, "source"), ownServer(t, testserver.Options{Version: targetVersion()})
+	source.exec("CREATE DATABASE shop; CREATE TABLE shop.t (id INT PRIMARY KEY); CREATE TRIGGER shop.same BEFORE INSERT ON shop.t FOR EACH ROW SET NEW.id = NEW.id")
+	s := follow(t, source, target, "shop.*").copyAll()
+	target.holdTable("shop.t")
+	exitCode := s.inBackground("cutover", "--yes", "--max-pause", "1m")
+	target.awaitBlocked("CREATE")
+	source.expectFenced("shop.t")
+	if err := target.Stop(); err != nil {
+		t.Fatal(err)
+	}
+	if code := exitCode(); code != 2 {
+		t.Errorf("exit code %d, want 2", code)
+	}
+	source.exec("INSERT INTO shop.t VALUES (1)")
+	if err := target.Restart(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	if status := s.settled(); status.Phase != "undone" {
+		t.Errorf("%+v", status)
+	}
+	s.wait()
+	expectEqual(t, source, target, "shop.t")
 }

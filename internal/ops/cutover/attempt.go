@@ -25,11 +25,14 @@ type attempt struct {
 	maxPause time.Duration
 	// definitions are those for which the switch was planned.
 	definitions map[*change.Table]bool
+	hashColumns []hashColumn
 	// newBinlog is nil unless there is to be a way back.
 	newBinlog *binlog.Source
 
 	// decisive says that a step has begun by which the switch may have been made.
 	decisive bool
+	// took has each step with its time, for the log.
+	took []string
 }
 
 // run is the pause in writes. After an error the caller must recover the switch.
@@ -49,11 +52,14 @@ func (a *attempt) run(life context.Context) error {
 		{"ending the streams", a.endStreams},
 		{"carrying the counters over", a.carryCounters},
 		{"creating the triggers", a.createTriggers},
+		{"dropping row indexes", a.dropHashColumns},
 		{"reading the position", a.readStart},
 		{"opening the new side", a.open},
 	}
 	for _, step := range steps {
+		stepBegan := time.Now()
 		err := fault.Catch(func() error { return step.do(ctx) })
+		a.took = append(a.took, step.doing+" "+time.Since(stepBegan).Round(time.Millisecond).String())
 		if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
 			return fmt.Errorf("--max-pause %s ran out while %s: %w", a.maxPause, step.doing, err)
 		}
@@ -135,7 +141,7 @@ func (a *attempt) raiseCounters(ctx context.Context, stored func(change.TableNam
 			return err
 		}
 		for k, m := range old.Moves {
-			into := a.sides.new.variables.Stores(beforeOpening(a.planned, m.To))
+			into := beforeOpening(a.planned, m.To)
 			if next := counters[tables[k]]; next > least[into] {
 				least[into] = next
 			}

@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/freedoor/freedoor/internal/change"
@@ -71,7 +72,8 @@ func (s *Service) Switch(
 	}
 	s.tellHooks(p)
 	status = statusOf(p)
-	s.logOf(p).Info("cut over", "live", status.Live, "address", status.Address, "pause", status.PauseSeconds)
+	s.logOf(p).Info("cut over", "live", status.Live, "address", status.Address, "pause", status.PauseSeconds,
+		"steps", strings.Join(a.took, ", "))
 	return status, nil
 }
 
@@ -128,6 +130,7 @@ func prepareWayBack(ctx context.Context, a *attempt) error {
 	if err != nil {
 		return err
 	}
+	a.hashColumns = a.takeHashColumns(tables)
 	if err := a.pipeline.Store().Cutovers.SaveTables(ctx, a.pipeline.Name, tables); err != nil {
 		return err
 	}
@@ -218,7 +221,14 @@ func (s *Service) Finish(ctx context.Context, p *pipeline.Pipeline) (status jour
 	limited, cancel := context.WithTimeout(ctx, farewellTimeout)
 	defer cancel()
 	_ = p.Wait(limited)
+	moves, err := presentMoves(ctx, p)
+	if err != nil {
+		return status, err
+	}
 	err = p.EditJournal(ctx, func(j *journal.Journal) error {
+		if len(moves) > 0 {
+			j.Last.From[0].Moves = moves
+		}
 		j.Finished = true
 		j.Step = journal.Tidying
 		j.Ended = []string{p.Streams()[0].Name()}
@@ -231,6 +241,18 @@ func (s *Service) Finish(ctx context.Context, p *pipeline.Pipeline) (status jour
 	s.logOf(p).Info("the cutover is finished", "live", p.Journal().Live())
 	_ = recovery{pipeline: p, log: s.logOf(p)}.run(s.life, nil) // The status reports it, and Run tries again.
 	return statusOf(p), nil
+}
+
+// presentMoves returns the last switch's moves as schema changes have left them. There are none if the way back has
+// never started.
+func presentMoves(ctx context.Context, p *pipeline.Pipeline) (moves []journal.Move, err error) {
+	mappings, err := p.Streams()[0].Tables(ctx)
+	router := p.Router.Unfenced()
+	for _, m := range mappings {
+		back, _ := router.Route(m.Source.Name)
+		moves = append(moves, journal.Move{From: back.Into, To: m.Source.Name})
+	}
+	return moves, err
 }
 
 // refuse wraps nothing, so that no order is repeated for what has become of the pipeline.

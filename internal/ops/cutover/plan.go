@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/freedoor/freedoor/internal/change"
+	"github.com/freedoor/freedoor/internal/mapping/route"
 	"github.com/freedoor/freedoor/internal/mysql/catalog"
 	"github.com/freedoor/freedoor/internal/mysql/objects"
 	"github.com/freedoor/freedoor/internal/pipeline"
@@ -31,10 +32,24 @@ func plan(ctx context.Context, p *pipeline.Pipeline, s *sides, o Options) (journ
 	if err != nil {
 		return planned, err
 	}
-	if _, err := planned.ReverseRouter(p.Configured().Router); err != nil {
-		return planned, fmt.Errorf("its tables' names cannot be turned round: %w. Cure: add --no-reverse", err)
+	if err := checkReverseNames(planned, p.Configured().Router); err != nil {
+		return planned, fmt.Errorf("reversible: the names cannot be turned round: %w. Cure: add --no-reverse", err)
 	}
 	return planned, nil
+}
+
+// checkReverseNames finds the names that rules cannot spell, or tell apart: they ignore case.
+func checkReverseNames(planned journal.Switch, forward *route.Router) error {
+	router, err := planned.ReverseRouter(forward)
+	if err != nil {
+		return err
+	}
+	for _, m := range planned.From[0].Moves {
+		if back, _ := router.Route(m.To); back.Into != m.From {
+			return fmt.Errorf("%s would not go back to %s", m.To, m.From)
+		}
+	}
+	return nil
 }
 
 func planMoves(ctx context.Context, p *pipeline.Pipeline, s *sides, o Options) (journal.Switch, error) {
@@ -50,7 +65,7 @@ func planMoves(ctx context.Context, p *pipeline.Pipeline, s *sides, o Options) (
 		old := journal.Old{Server: journal.Server{Name: stream.Name(), Address: s.old[i].at.Addr}}
 		for _, m := range mappings {
 			to, _ := router.Route(m.Source.Name)
-			old.Moves = append(old.Moves, journal.Move{From: m.Source.Name, To: to.Into})
+			old.Moves = append(old.Moves, journal.Move{From: m.Source.Name, To: s.new.variables.Stores(to.Into)})
 		}
 		slices.SortFunc(old.Moves, func(a, b journal.Move) int { return a.From.Compare(b.From) })
 		planned.From = append(planned.From, old)
@@ -89,7 +104,7 @@ func planTriggers(ctx context.Context, s *sides, planned *journal.Switch) error 
 func newDefinitions(ctx context.Context, s *server, planned journal.Switch) ([]*change.Table, error) {
 	opened := map[change.TableName]change.TableName{}
 	for _, table := range newNames(planned) {
-		opened[s.variables.Stores(beforeOpening(planned, table))] = s.variables.Stores(table)
+		opened[beforeOpening(planned, table)] = table
 	}
 	loaded, err := catalog.Load(ctx, s.reads, slices.Collect(maps.Keys(opened)))
 	var tables []*change.Table
@@ -128,9 +143,8 @@ func otherTables(ctx context.Context, s *server, planned journal.Switch) ([]chan
 	moved := map[change.TableName]bool{}
 	schemas := map[string]bool{}
 	for _, table := range newNames(planned) {
-		stored := s.variables.Stores(beforeOpening(planned, table))
-		moved[stored] = true
-		schemas[stored.Schema] = true
+		moved[beforeOpening(planned, table)] = true
+		schemas[table.Schema] = true
 	}
 	entries, err := catalog.Tables(ctx, s.reads)
 	var others []change.TableName

@@ -24,7 +24,7 @@ const (
 	farewellTimeout = 2 * time.Second
 )
 
-var errInterrupted = errors.New("freedoor ended, or another process took the pipeline over")
+var errInterrupted = errors.New("freedoor ended or lost a server, or another process took the pipeline over")
 
 // recovery takes a journal from any step to none. Each part may be repeated.
 type recovery struct {
@@ -121,11 +121,12 @@ func (r recovery) completeOpening(ctx context.Context, j journal.Journal) (opene
 func (r recovery) undo(ctx context.Context, j journal.Journal) error {
 	var failures []error
 	for _, old := range j.Next.From {
-		if j.Next.Fence == journal.ByRename {
-			failures = append(failures, r.on(ctx, j.Live(), old.Server, func(s *server) error {
-				return s.unfenceRest(ctx, oldNames(old))
-			}))
-		}
+		failures = append(failures, r.on(ctx, j.Live(), old.Server, func(s *server) error {
+			if j.Next.Fence == journal.NoFence { // A frozen process may have had the tables locked.
+				return nil
+			}
+			return s.unfenceRest(ctx, oldNames(old))
+		}))
 	}
 	failures = append(failures, r.on(ctx, j.Live().Other(), j.Next.To.Server, func(s *server) error {
 		return objects.DropTriggers(ctx, s.changes, j.Next.To.Triggers)
@@ -138,9 +139,9 @@ func (r recovery) undo(ctx context.Context, j journal.Journal) error {
 func (r recovery) tidy(ctx context.Context) error {
 	p := r.pipeline
 	j := p.Journal()
-	if !j.Finished {
-		// The binlog has what the new side's triggers do, so the old ones must not fire again.
-		old := j.Last.From[0]
+	// The binlog has what the new side's triggers do, so the old ones must not fire again.
+	old := j.Last.From[0]
+	if !j.Finished && len(old.Triggers) > 0 {
 		err := r.on(ctx, j.Live().Other(), old.Server, func(s *server) error {
 			return objects.DropTriggers(ctx, s.changes, old.Triggers)
 		})

@@ -96,9 +96,10 @@ func (s *Service) awaitTurn(ctx context.Context, p *pipeline.Pipeline) (release 
 	if err := wait.Poll(ctx, func() (bool, error) { return s.take(t), nil }); err != nil {
 		return nil, err
 	}
-	if err := p.Halted(); errors.Is(err, job.ErrPipelineReplaced) {
+	// A recovery comes first, and ends with a new pipeline.
+	if p.Journal().Step != "" || errors.Is(p.Halted(), job.ErrPipelineReplaced) {
 		s.release(t)
-		return nil, err
+		return nil, job.ErrPipelineReplaced
 	}
 	return func() { s.release(t) }, nil
 }

@@ -107,11 +107,14 @@ func (s Switch) ReverseRouter(forward *route.Router) (*route.Router, error) {
 	for _, m := range moves {
 		there, _ := forward.Route(m.From)
 		back, routed := wide.Route(m.To)
-		if !routed || back.Into != m.From || back.Allow != there.Allow {
-			single = append(single, route.Rule{
-				Match: route.Exact(m.To), Into: m.From.Quoted(), Allow: there.Allow, ColumnOrder: there.ColumnOrder,
-			})
+		if routed && back.Into == m.From && back.Allow == there.Allow {
+			continue
 		}
+		rule := route.Rule{Match: route.Exact(m.To), Allow: there.Allow, ColumnOrder: there.ColumnOrder}
+		if m.From != m.To {
+			rule.Into = m.From.Quoted()
+		}
+		single = append(single, rule)
 	}
 	return route.New(append(single, wholeSchemas...))
 }
