@@ -8,40 +8,18 @@ import (
 	"github.com/freedoor/freedoor/internal/pipeline"
 )
 
-// maxDrifted tables of a pipeline are printed.
-const maxDrifted = 10
-
 // formatDrifted names a pipeline's drifted tables, with the evidence. It is empty if there is none.
 func formatDrifted(p pipeline.Status) string {
-	var text strings.Builder
-	switch p.DriftedCount {
-	case 0:
+	if p.DriftedCount == -1 && p.IncompleteCount == -1 { // it has been said that the state is unknown
 		return ""
-	case -1:
-		if p.IncompleteCount == -1 { // that has been said
-			return ""
-		}
-		return fmt.Sprintf(
-			"\n%s: the state database does not answer, so it is not known whether a table has drifted\n", p.Name)
-	case 1:
-		fmt.Fprintf(&text, "\n%s: 1 table has drifted\n", p.Name)
-	default:
-		fmt.Fprintf(&text, "\n%s: %d tables have drifted\n", p.Name, p.DriftedCount)
 	}
-	for _, t := range p.DriftedTables[:min(len(p.DriftedTables), maxDrifted)] {
-		name := t.Table
-		if len(p.Sources) > 1 {
-			name = t.Source + ": " + name
-		}
-		fmt.Fprintf(&text, "  %s: %s\n", printable(name), printable(t.Message))
-		text.WriteString(formatEvidence(t.Evidence))
-		fmt.Fprintf(&text, "    cure: %s\n", printable(t.Cure))
+	list := tableList{one: "has drifted", several: "have drifted", count: p.DriftedCount}
+	list.more = ". A verification of '*.*' covers them all."
+	for _, t := range p.DriftedTables {
+		list.entries = append(list.entries, fmt.Sprintf("  %s: %s\n%s    cure: %s\n",
+			listedName(p, t.Source, t.Table), printable(t.Message), formatEvidence(t.Evidence), printable(t.Cure)))
 	}
-	more := p.DriftedCount - maxDrifted
-	if more > 0 {
-		fmt.Fprintf(&text, "  and %d more. A verification of '*.*' covers them all.\n", more)
-	}
-	return text.String()
+	return list.format(p)
 }
 
 func formatEvidence(evidence []job.Difference) (indented string) {
