@@ -16,7 +16,7 @@ const maxFileSize = 256 << 10
 
 // Load reads a configuration file. An error about its content is a *FileError, which quotes no line of the file.
 func Load(path string) (*Config, error) {
-	source, err := readText(path)
+	source, err := ReadText(path, maxFileSize)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the configuration: %w; give -c the path of a YAML file", err)
 	}
@@ -37,14 +37,16 @@ func Load(path string) (*Config, error) {
 	return readConfig(root)
 }
 
-func readText(path string) (string, error) {
+// ReadText returns a file as UTF-8, also one that a byte order mark shows to be UTF-16.
+// It stops one byte past a limit, so a longer result means that the file is too large.
+func ReadText(path string, limit int64) (string, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return "", err
 	}
 	defer func() { _ = file.Close() }()
 	decoded := transform.NewReader(file, unicode.BOMOverride(unicode.UTF8.NewDecoder()))
-	content, err := io.ReadAll(io.LimitReader(decoded, maxFileSize+1))
+	content, err := io.ReadAll(io.LimitReader(decoded, limit+1))
 	return string(content), err
 }
 
