@@ -116,7 +116,7 @@ func TestWhereAndWrongSelections(t *testing.T) {
 	mentions(t, s.call("GET", "/v1/pipelines/default/tables", "").body, `"last_backfilled":null`)
 
 	for body, want := range map[string]string{
-		`{"schema": "nosuch"}`:                        "nosuch.* matches no table of default/source (1 tables)",
+		`{"schema": "nosuch"}`:                        "nosuch.* matches no table of default/source (1 table)",
 		`{"tables": ["shop.t", "shop.typo"]}`:         "shop.typo matches no table",
 		`{"tables": ["shop.outside"]}`:                "outside pipeline default",
 		`{"tables": ["shop"]}`:                        "shop.*",

@@ -16,8 +16,8 @@ func TestConsolePurgesARemovedShard(t *testing.T) {
 
 	b.do("opening the console", chromedp.Navigate("http://"+s.address+"/#/pipelines/p"))
 	b.press("Removed shards…")
-	b.sees("dialog", "b:shop.t", "5,001 rows")
+	b.sees("dialog", "b:shop.t", "rows: 5,001")
 	b.submit("Delete its rows")
-	b.sees("[role=status]", "5,001 rows were deleted")
+	b.sees("[role=status]", "Rows deleted: 5,001")
 	target.expect(rowsByShard, "a:shop.t 5001")
 }

@@ -83,7 +83,7 @@ func TestAKeyFileSendsItsGoodKeysAndListsTheBad(t *testing.T) {
 	mentions(t, s.withKeys(1, "1x,2\n", "request", "shop.line"), "line 1: ", "no good one")
 	s.postKeys("/v1/requests?table=shop.line", "1x,2").problem(t, 422, "no good key")
 	mentions(t, s.withKeys(2, strings.Repeat("1,2\n", 3_000_000), "request", "shop.nosuch"), "no pipeline has the table")
-	mentions(t, s.withKeys(2, "3,2\n"+strings.Repeat("7", 20<<20), "request", "shop.line"), "line 2 is longer", "1 keys up to line 1 are queued")
+	mentions(t, s.withKeys(2, "3,2\n"+strings.Repeat("7", 20<<20), "request", "shop.line"), "line 2 is longer", "1 key up to line 1 is queued")
 	s.call("POST", "/v1/requests?table=shop.line", "1,2").problem(t, 415, "text/csv")
 	s.postKeys("/v1/requests", "1,2").problem(t, 422, "?table=")
 	s.refused([]string{"request", "shop.line"}, "--keys FILE")
@@ -228,7 +228,7 @@ func TestVerifyOnlyChosenKeys(t *testing.T) {
 	source, target, s := filledPair(t, 100)
 	s.must("backfill", "shop.t")
 	target.exec("DELETE FROM shop.t WHERE id IN (1, 2); UPDATE shop.t SET v = 0 WHERE id IN (3, 4); INSERT INTO shop.t VALUES (201, 0), (202, 0)")
-	mentions(t, s.withKeys(0, "50\n", "verify", "shop.t"), "only 1 listed keys")
+	mentions(t, s.withKeys(0, "50\n", "verify", "shop.t"), "only 1 listed key")
 	mentions(t, s.call("GET", "/v1/pipelines/"+s.status().Name+"/tables", "").body, `"last_verified":null`)
 	s.verify(1, "shop.t")
 

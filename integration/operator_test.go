@@ -37,7 +37,7 @@ func TestDoctorsGrantsAreEnough(t *testing.T) {
 		}
 	}
 	source.expect("SHOW DATABASES LIKE 'retl'", "")
-	mentions(t, s.must(doctor...), "its binlog can be followed", "1 tables of source source can be read")
+	mentions(t, s.must(doctor...), "its binlog can be followed", "1 table of source source can be read")
 
 	s.start()
 	source.exec("INSERT INTO shop.t VALUES (2, 2)")

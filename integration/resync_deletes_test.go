@@ -96,6 +96,6 @@ func TestResyncAfterACascadeSparesArchivedRows(t *testing.T) {
 	s := followLeast(t, source, target, "shop.t")
 	target.exec("INSERT INTO shop.t VALUES (9, NULL)")
 	source.exec("USE shop; INSERT INTO top VALUES (1); INSERT INTO middle VALUES (1); INSERT INTO t VALUES (1, 1); DELETE FROM top")
-	mentions(t, s.lastResync().Error, "1 rows are extra and max_deletes is 0")
+	mentions(t, s.lastResync().Error, "1 row is extra and max_deletes is 0")
 	target.expect("SELECT * FROM shop.t ORDER BY id", "1 NULL, 9 NULL")
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"github.com/freedoor/freedoor/internal/job"
@@ -225,7 +226,7 @@ const shownCondition = 80
 // formatRows says which rows a job is limited to, or "" if it is about all.
 func formatRows(request job.Request) string {
 	if request.Keys != nil {
-		return fmt.Sprintf("; only %d listed keys", request.Keys.Count)
+		return "; only " + english.Plural(int(request.Keys.Count), "listed key", "")
 	}
 	if request.Where == "" {
 		return ""
@@ -238,10 +239,11 @@ func formatRows(request job.Request) string {
 }
 
 func formatProgress(j job.Job) string {
-	text := fmt.Sprintf("%d of about %d rows", j.RowsDone, j.RowsTotal)
+	text := fmt.Sprintf("%d of about %s", j.RowsDone, english.Plural(int(j.RowsTotal), "row", ""))
 	if j.State == job.Done {
 		took := j.FinishedAt.Sub(*j.StartedAt).Round(100 * time.Millisecond)
-		text = fmt.Sprintf("%d rows of %d tables in %s", j.RowsDone, len(j.Tables), took)
+		rows := english.Plural(int(j.RowsDone), "row", "")
+		text = fmt.Sprintf("%s of %s in %s", rows, english.Plural(len(j.Tables), "table", ""), took)
 	}
 	if j.Findings != nil && (j.State == job.Done || j.Differences.Total() > 0) {
 		text += " (" + formatFindings(j.Findings) + ")"

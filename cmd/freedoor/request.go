@@ -79,6 +79,10 @@ func requestFile(cmd *cobra.Command, r *remote, request runner.KeyRequest, file 
 }
 
 func formatReceipt(receipt runner.Receipt) string {
+	if receipt.Keys == 1 {
+		const format = "1 key of %s is queued; `freedoor wait` returns when it is on the target"
+		return fmt.Sprintf(format, printable(receipt.Table))
+	}
 	return fmt.Sprintf("%d keys of %s are queued; `freedoor wait` returns when they are on the target",
 		receipt.Keys, printable(receipt.Table))
 }

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"github.com/freedoor/freedoor/internal/pipeline"
@@ -62,7 +63,8 @@ func shardRow(s pipeline.RemovedShard) []string {
 func formatPurged(purged purgedShards) string {
 	var lines []string
 	for _, s := range purged.Items {
-		lines = append(lines, fmt.Sprintf("deleted %d rows of %s from %s", s.Rows, s.Shard, s.Table))
+		rows := english.Plural(int(s.Rows), "row", "")
+		lines = append(lines, fmt.Sprintf("deleted %s of %s from %s", rows, s.Shard, s.Table))
 	}
 	return strings.Join(lines, "\n")
 }

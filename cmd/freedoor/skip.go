@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"github.com/freedoor/freedoor/internal/pipeline"
@@ -42,7 +43,7 @@ func formatSkipped(s pipeline.Skipped, dryRun bool) string {
 	text := fmt.Sprintf("%s/%s %s without this:\n", s.Pipeline, s.Source, verb)
 	for _, t := range s.Tables {
 		if t.Rows > 0 {
-			text += fmt.Sprintf("  %s: %d rows\n", t.Table, t.Rows)
+			text += fmt.Sprintf("  %s: %s\n", t.Table, english.Plural(int(t.Rows), "row", ""))
 		}
 	}
 	if s.Key != "" && len(s.Tables) == 0 {

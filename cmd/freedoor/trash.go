@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"github.com/freedoor/freedoor/internal/sink/trash"
@@ -73,7 +74,7 @@ func trashRestoreCommand() *cobra.Command {
 }
 
 func formatRestored(r trash.Restored) string {
-	text := fmt.Sprintf("%d rows restored into %s on the target", r.Restored, r.Table)
+	text := fmt.Sprintf("%s restored into %s on the target", english.Plural(int(r.Restored), "row", ""), r.Table)
 	if r.Left > 0 {
 		text += fmt.Sprintf(
 			"\n%d left in the trash: the table has their key or a unique value already, or does not admit them", r.Left)

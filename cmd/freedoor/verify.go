@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"strconv"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"github.com/freedoor/freedoor/httpapi"
@@ -26,9 +27,10 @@ func remaining(j job.Job) error {
 		return fmt.Errorf("%d %w after the repair: "+
 			"a trigger, a narrower column or another writer on the target may keep them", n, errDifferences)
 	case j.Left.Extra > j.Request.DeleteLimit():
-		return fmt.Errorf("%d %w. %d rows are extra and max_deletes is %d, so a plain repair deletes none:"+
-			" if the source is right, `freedoor jobs repair %d --max-deletes %[3]d` mends them all",
-			n, errDifferences, j.Left.Extra, j.Request.DeleteLimit(), j.ID)
+		extra := english.Plural(int(j.Left.Extra), "row is", "rows are")
+		return fmt.Errorf("%d %w. %s extra and max_deletes is %d, so a plain repair deletes none:"+
+			" if the source is right, `freedoor jobs repair %d --max-deletes %d` mends them all",
+			n, errDifferences, extra, j.Request.DeleteLimit(), j.ID, j.Left.Extra)
 	default:
 		return fmt.Errorf("%d %w: `freedoor jobs repair %d` mends them", n, errDifferences, j.ID)
 	}

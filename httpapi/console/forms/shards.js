@@ -21,7 +21,7 @@ export async function askPurgeShard(pipeline) {
   }
   const names = [...new Set(items.map(({ shard }) => shard))];
   /** @param {string} name */
-  const label = (name) => t('{0}: {1} rows', name, rowsOf(items.filter(({ shard }) => shard === name)));
+  const label = (name) => t('{0} (rows: {1})', name, rowsOf(items.filter(({ shard }) => shard === name)));
   ask({
     title: t('Purge a removed shard of {0}', pipeline),
     fields: () => [
@@ -33,7 +33,7 @@ export async function askPurgeShard(pipeline) {
     async submit(values) {
       /** @type {{items: RemovedShard[]}} */
       const purged = await send('POST', `pipelines/${pipeline}/shards/purge`, { shard: values.raw('shard') });
-      tell(t('{0} rows were deleted.', rowsOf(purged.items)));
+      tell(t('Rows deleted: {0}.', rowsOf(purged.items)));
     },
   });
 }

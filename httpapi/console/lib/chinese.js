@@ -121,9 +121,9 @@ export const phrases = {
   'Purge a removed shard of {0}': '清除 {0} 中已移除的分片',
   'No pipeline copies these shards any more. A purge deletes their rows from the target.': '这些分片已不再被任何管道复制。清除操作会从目标库删除它们的行。',
   'Shard': '分片',
-  '{0}: {1} rows': '{0}：{1} 行',
+  '{0} (rows: {1})': '{0}：{1} 行',
   'Delete its rows': '删除其数据',
-  '{0} rows were deleted.': '已删除 {0} 行。',
+  'Rows deleted: {0}.': '已删除 {0} 行。',
 
   // Tables
   'Table': '表',

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/freedoor/freedoor/internal/fault"
 	"github.com/freedoor/freedoor/internal/job"
 	"github.com/freedoor/freedoor/internal/mapping/route"
@@ -136,12 +138,7 @@ func (l Line) message() string {
 	}
 }
 
-func rows(n int64) string {
-	if n == 1 {
-		return "1 row"
-	}
-	return fmt.Sprintf("%d rows", n)
-}
+func rows(n int64) string { return english.Plural(int(n), "row", "") }
 
 func (l Line) cure(pipeline string) string {
 	pattern := route.Exact(l.TableName).String()

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/freedoor/freedoor/internal/job"
 )
 
@@ -48,7 +50,8 @@ func coverageRows(r Report) (rows [][]string) {
 		about("where", "", "", "%s", j.Request.Where)
 	}
 	if keys := j.Request.Keys; keys != nil {
-		about("keys", "", "", "only the %d keys of a file, whose digest is %s", keys.Count, keys.Digest)
+		count := english.Plural(int(keys.Count), "key", "")
+		about("keys", "", "", "only the %s of a file, whose digest is %s", count, keys.Digest)
 	}
 	for _, clock := range j.Clocks {
 		about("clock", clock.Source, "", "where is in the zone %s, and now is %s", clock.TimeZone, moment(&clock.Now))
@@ -111,7 +114,7 @@ func differenceRows(d job.Difference) (rows [][]string) {
 }
 
 func counts(rows int64, f *job.Findings) string {
-	text := fmt.Sprintf("%d rows, %s, %d repaired", rows, f.Differences, f.Repaired)
+	text := fmt.Sprintf("%s, %s, %d repaired", english.Plural(int(rows), "row", ""), f.Differences, f.Repaired)
 	if f.PartlyRepaired() {
 		text += fmt.Sprintf(" (%s remain)", f.Left)
 	}

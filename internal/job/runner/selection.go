@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/freedoor/freedoor/internal/change"
 	"github.com/freedoor/freedoor/internal/job"
 	"github.com/freedoor/freedoor/internal/job/where"
@@ -163,7 +165,8 @@ func nothingMatches(ctx context.Context, pattern route.Pattern, all []candidate)
 			return job.Refuse(job.ErrInvalid, notCopied, pattern, c.pipeline.Name(), entries[i].Name)
 		}
 		copied := len(c.session.Door.Tables())
-		searched = append(searched, fmt.Sprintf("%s/%s (%d tables)", c.pipeline.Name(), c.source, copied))
+		count := english.Plural(copied, "table", "")
+		searched = append(searched, fmt.Sprintf("%s/%s (%s)", c.pipeline.Name(), c.source, count))
 	}
 	return job.Refuse(job.ErrInvalid, noTable, pattern, strings.Join(searched, ", "))
 }

@@ -207,6 +207,9 @@ func (c *catalog) uncoveredRowsNote(ctx context.Context, u *unit) (string, error
 	if err != nil || rows == 0 {
 		return "", err
 	}
+	if rows == 1 {
+		return fmt.Sprintf("1 row of %s names no present shard in %s, and is left alone", m.Into, m.ShardColumn), nil
+	}
 	const note = "%d rows of %s name no present shard in %s, and are left alone"
 	return fmt.Sprintf(note, rows, m.Into, m.ShardColumn), nil
 }

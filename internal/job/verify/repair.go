@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/freedoor/freedoor/internal/change"
 	"github.com/freedoor/freedoor/internal/job"
 	"github.com/freedoor/freedoor/internal/job/pace"
@@ -67,9 +69,9 @@ func (v *Verifier) tooManyDeletes() string {
 	if deleted > 0 {
 		outcome = fmt.Sprintf("no more were deleted after the first %d", deleted)
 	}
-	return fmt.Sprintf("%d rows are extra and max_deletes is %d, so %s."+
-		" Cure: if the source is right, run `freedoor jobs repair %d --max-deletes %[1]d`",
-		extra, limit, outcome, j.ID)
+	return fmt.Sprintf("%s extra and max_deletes is %d, so %s."+
+		" Cure: if the source is right, run `freedoor jobs repair %d --max-deletes %d`",
+		english.Plural(int(extra), "row is", "rows are"), limit, outcome, j.ID, extra)
 }
 
 // replaceable returns how many extra rows of a table a resync may delete beyond its own limit. Where a keyed row would

@@ -3,6 +3,8 @@ package doctor
 import (
 	"context"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/freedoor/freedoor/internal/change"
 	"github.com/freedoor/freedoor/internal/config"
 	"github.com/freedoor/freedoor/internal/mapping/route"
@@ -85,7 +87,7 @@ func (t streamCheck) checkTables(ctx context.Context, matched []bool) {
 		}
 	}
 	if len(mappings) > 0 {
-		t.out.add(OK, "", "%d tables of source %s can be read", len(mappings), t.sourceName)
+		t.out.add(OK, "", "%s of source %s can be read", english.Plural(len(mappings), "table", ""), t.sourceName)
 	}
 }
 

@@ -15,6 +15,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/freedoor/freedoor/internal/change"
 	"github.com/freedoor/freedoor/internal/job"
 	"github.com/freedoor/freedoor/internal/job/comparison"
@@ -167,9 +169,10 @@ func (r *Repair) mendAll(ctx context.Context) error {
 	extra, limit := r.spool.extra, r.options.MaxDeletes
 	// Deletes go first, since an extra row may hold a unique value that another row needs.
 	if extra > limit {
-		const format = "%d rows are extra and max_deletes is %d, so none is deleted." +
-			" Cure: if the source is right, run it again with --max-deletes %[1]d"
-		j.Warnings = append(j.Warnings, fmt.Sprintf(format, extra, limit))
+		const format = "%s extra and max_deletes is %d, so none is deleted." +
+			" Cure: if the source is right, run it again with --max-deletes %d"
+		rows := english.Plural(int(extra), "row is", "rows are")
+		j.Warnings = append(j.Warnings, fmt.Sprintf(format, rows, limit, extra))
 	} else if err := r.pass(ctx, true); err != nil {
 		return err
 	}
