@@ -74,7 +74,8 @@ func (e noKeyError) Error() string {
 // NoKeyError refuses a request for keys of a table that has none.
 func NoKeyError(table change.TableName) error { return noKeyError{table} }
 
-func isNoKey(err error) bool {
-	_, is := errors.AsType[noKeyError](err)
-	return is
+// hasUnusableKeys reports whether a chunk's keys name no rows, since its table has no key or has another by now.
+func hasUnusableKeys(err error) bool {
+	_, keyless := errors.AsType[noKeyError](err)
+	return keyless || errors.Is(err, errKeyChanged)
 }

@@ -110,7 +110,7 @@ func (c *keyCopy) parseKeys(ctx context.Context, source sqlx.QueryerContext, m s
 		var keyErr error
 		if c.outcome.chunk.Shape != m.Source.KeyShape() {
 			if c.outcome.chunk.Purpose == Refetch && c.outcome.chunk.Job == 0 { // nobody could ask again
-				return noKeyError{m.Source.Name}
+				return errKeyChanged
 			}
 			keyErr = errKeyChanged
 		}
@@ -237,7 +237,7 @@ func (c *keyCopy) rejectIfNoTable() {
 		return
 	case IsAside(o.err):
 		reason = SetAside
-	case isNoKey(o.err):
+	case hasUnusableKeys(o.err):
 		reason = BadKey
 	case !errors.Is(o.err, ErrNoTable):
 		return

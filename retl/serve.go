@@ -62,7 +62,7 @@ func (s *server) serve(ctx context.Context, slot int, chunks []*Chunk) []*outcom
 		work.rejectIfNoTable()
 	}
 	for _, o := range all {
-		if isNoKey(o.err) {
+		if hasUnusableKeys(o.err) {
 			o.err = s.resyncInstead(ctx, o.chunk)
 		}
 		if errors.Is(o.err, ErrNoTable) || IsAside(o.err) && o.chunk.Purpose != Copy {
