@@ -37,7 +37,7 @@ func (s *session) withoutLiveChanges(put func(binlog.Event) error) func(binlog.E
 		e.Faults = slices.DeleteFunc(slices.Clone(e.Faults), func(f binlog.Fault) bool {
 			return f.Table.Schema != change.RetlSchema
 		})
-		e.Stale, e.Omission, e.Unkeyed = nil, nil, nil
+		e.Stale, e.Omission, e.Unkeyed, e.SharedWrites = nil, nil, nil, nil
 		if e.Schema != nil {
 			e.Schema = new(*e.Schema)
 			e.Schema.Edits = nil

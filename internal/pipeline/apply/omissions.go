@@ -57,6 +57,12 @@ func (o *omissions) handle(ctx context.Context, e binlog.Event) error {
 			return err
 		}
 	}
+	for _, w := range e.SharedWrites {
+		const cause = "a change through a MERGE table or a part that is not copied"
+		if err := o.resync(ctx, w.Table, cause, !w.Inserts); err != nil {
+			return err
+		}
+	}
 	if e.Omission == nil {
 		return nil
 	}

@@ -3,15 +3,13 @@ package mysql
 import (
 	"context"
 	"maps"
-	"regexp"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/jmoiron/sqlx"
 
 	"github.com/freedoor/freedoor/internal/change"
-	"github.com/freedoor/freedoor/internal/mysql/mysqlconn"
+	"github.com/freedoor/freedoor/internal/mysql/catalog"
 	"github.com/freedoor/freedoor/internal/sink"
 	"github.com/freedoor/freedoor/internal/sink/mysql/plan"
 	"github.com/freedoor/freedoor/internal/sink/mysql/rowimage"
@@ -30,51 +28,25 @@ type mergeTables struct {
 	parts map[change.TableName][]change.TableName
 }
 
-const mergeEngine = "mrg_myisam"
-
-const quotedName = change.QuotedNamePattern
-
-var (
-	unionOption = regexp.MustCompile(`\n\) .* UNION=\((.*)\)`)
-	unionPart   = regexp.MustCompile(`(?:(` + quotedName + `)\.)?(` + quotedName + `)`)
-)
-
 // load reads the parts of those tables that are MERGE tables.
 func (t *mergeTables) load(ctx context.Context, tables []sink.Mapping) error {
 	for _, m := range tables {
-		if m.Source.Engine != mergeEngine {
+		if m.Source.Engine != catalog.MergeEngine {
 			continue
 		}
-		var name, shown string
-		err := t.source().QueryRowxContext(ctx, "SHOW CREATE TABLE "+m.Source.Name.Quoted()).Scan(&name, &shown)
-		if err != nil && mysqlconn.Number(err) == 0 {
+		own, err := catalog.MergeParts(ctx, t.source(), m.Source.Name)
+		if err != nil {
 			return err
 		}
 		t.mu.Lock()
 		// A reader may hold the old map.
 		parts := map[change.TableName][]change.TableName{}
 		maps.Copy(parts, t.parts)
-		parts[m.Source.Name] = partsOf(shown, m.Source.Name.Schema)
+		parts[m.Source.Name] = own
 		t.parts = parts
 		t.mu.Unlock()
 	}
 	return nil
-}
-
-func partsOf(shown, schema string) (parts []change.TableName) {
-	union := unionOption.FindStringSubmatch(shown)
-	if union == nil {
-		return nil
-	}
-	unquote := func(name string) string { return strings.ReplaceAll(name[1:len(name)-1], "``", "`") }
-	for _, names := range unionPart.FindAllStringSubmatch(union[1], -1) {
-		part := change.TableName{Schema: schema, Name: unquote(names[2])}
-		if names[1] != "" {
-			part.Schema = unquote(names[1])
-		}
-		parts = append(parts, part)
-	}
-	return parts
 }
 
 // refetchShared has changed rows looked up under their other names.
@@ -131,7 +103,7 @@ func (t *mergeTables) resyncsAfter(edits []sink.Edit) (resyncs []sink.ResyncRequ
 	}
 	for _, e := range edits {
 		switch {
-		case e.New == nil || e.New.Source.Engine != mergeEngine:
+		case e.New == nil || e.New.Source.Engine != catalog.MergeEngine:
 		case e.Emptied:
 			for _, part := range all[e.New.Source.Name] {
 				resync(part, true)

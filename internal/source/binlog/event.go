@@ -26,6 +26,8 @@ type Event struct {
 	Faults []Fault
 	// Unkeyed tell of changes that are left out because a partial row image does not say which row they are about.
 	Unkeyed []Unkeyed
+	// SharedWrites tell of changes that were logged under the name of a table that is not followed.
+	SharedWrites []SharedWrite
 	// End is set in a transaction's last part.
 	End *change.Checkpoint
 	// Own says that the transaction touched the retl schema and nothing else. It is set only in the last part.

@@ -4,6 +4,8 @@ import (
 	"context"
 	"time"
 
+	"github.com/go-mysql-org/go-mysql/replication"
+
 	"github.com/freedoor/freedoor/internal/change"
 	"github.com/freedoor/freedoor/internal/mysql/ddl"
 )
@@ -34,6 +36,7 @@ type eventLoop struct {
 	xa        *xaHandler
 	drift     *driftHandler
 	atFence   func(context.Context, func(Event) error) error
+	merges    *mergeHandler
 }
 
 func newEventLoop(cfg Config, loader schemaLoader, start change.Checkpoint, emit func(Event) error) *eventLoop {
@@ -52,7 +55,8 @@ func newEventLoop(cfg Config, loader schemaLoader, start change.Checkpoint, emit
 			schema:  schema,
 			builder: builder,
 		},
-		xa: newXAHandler(cfg, at, builder),
+		xa:     newXAHandler(cfg, at, builder),
+		merges: &mergeHandler{source: cfg.Source, builder: builder, resyncable: cfg.Resyncable},
 		drift: &driftHandler{
 			source:  cfg.Source,
 			history: loader.history,
@@ -99,6 +103,9 @@ func (l *eventLoop) rows(ctx context.Context, e rowsEvent) error {
 		l.builder.skipRows(name, e, nil)
 		return nil
 	}
+	if err := l.merges.noteWrite(ctx, name, e.Type() == replication.EnumRowsEventTypeInsert); err != nil {
+		return err
+	}
 	if err := l.drift.beforeRows(ctx, name, e.Table); err != nil {
 		return err
 	}
@@ -139,6 +146,9 @@ func (l *eventLoop) statement(ctx context.Context, it item) error {
 	case ddl.Write:
 		l.builder.addStatementWrite(s, it.sql)
 	default:
+		if err := l.merges.noteStatement(ctx, s); err != nil {
+			return err
+		}
 		return l.ddl.apply(ctx, it)
 	}
 	return nil
