@@ -19,13 +19,18 @@ func (t *Table) Among(keys []change.Key) string {
 	}
 	low, high := int64(math.MaxInt64), int64(0)
 	list := make([]string, len(keys))
+	consecutive := true
 	for i, key := range keys {
 		n, err := strconv.ParseInt(string(key), 10, 64)
 		if err != nil || n < 0 {
 			return t.In(keys...)
 		}
+		consecutive = consecutive && (i == 0 || n-1 == high)
 		low, high = min(low, n), max(high, n)
 		list[i] = string(key)
+	}
+	if consecutive {
+		return fmt.Sprintf("%s BETWEEN %d AND %d", t.Columns(), low, high)
 	}
 	if high-low > maxSpread*int64(len(keys)) {
 		return t.In(keys...)
