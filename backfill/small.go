@@ -12,10 +12,10 @@ import (
 
 // A step costs several commits and round trips, however few its rows are. So small tables take one step together.
 const (
-	// smallRows are the most of a small table, and groupTables the most tables of one step.
-	smallRows, groupTables = 200, 64
-	// fewTables are not worth a group.
-	fewTables = 8
+	// SmallRows are the most of a small table.
+	SmallRows = 200
+	// FewTables are the fewest that are worth a group, and groupTables the most of one.
+	FewTables, groupTables = 8, 64
 )
 
 // Size is what a table was found to hold.
@@ -45,11 +45,11 @@ func (s smallTables) run(ctx context.Context, tables []job.Table) error {
 	h := s.helper
 	var candidates []*job.Table
 	for i := range tables {
-		if t := &tables[i]; t.State == job.Queued && t.RowsTotal <= smallRows {
+		if t := &tables[i]; t.State == job.Queued && t.RowsTotal <= SmallRows {
 			candidates = append(candidates, t)
 		}
 	}
-	if len(candidates) < fewTables || h.Where.SQL != "" {
+	if len(candidates) < FewTables || h.Where.SQL != "" {
 		return nil
 	}
 	for group := range slices.Chunk(candidates, groupTables) {
@@ -111,13 +111,13 @@ func (s smallTables) measure(ctx context.Context, group []*job.Table) (small []m
 	if len(members) == 0 {
 		return nil, nil
 	}
-	sizes, err := source.Sizes(ctx, mappings, smallRows+1)
+	sizes, err := source.Sizes(ctx, mappings, SmallRows+1)
 	if err != nil {
 		return nil, err
 	}
 	for i, m := range members {
 		m.rows = sizes[i].Rows
-		if m.rows <= smallRows && (sizes[i].FitsBuffer || m.progress.Method == job.Range) {
+		if m.rows <= SmallRows && (sizes[i].FitsBuffer || m.progress.Method == job.Range) {
 			small = append(small, m)
 		}
 	}

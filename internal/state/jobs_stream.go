@@ -2,13 +2,16 @@ package state
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/jmoiron/sqlx"
 
 	"github.com/freedoor/freedoor/internal/change"
 	"github.com/freedoor/freedoor/internal/job"
 	"github.com/freedoor/freedoor/internal/job/account"
+	"github.com/freedoor/freedoor/internal/mysql/lookup"
 	"github.com/freedoor/freedoor/internal/mysql/mysqlconn"
+	"github.com/freedoor/freedoor/internal/mysql/sqlvalue"
 	"github.com/freedoor/freedoor/retl"
 )
 
@@ -59,16 +62,17 @@ func (s *StreamJobs) CloseTables(ctx context.Context, id int64) error {
 		" WHERE job_id = ? AND source = ? AND state = ? AND walked" +
 		" AND NOT EXISTS (SELECT 1 FROM retl.retl_chunk c WHERE c.job_id = t.job_id AND c.source = t.source" +
 		" AND c.table_schema = t.table_schema AND c.table_name = t.table_name)"
-	const update = "UPDATE retl.retl_job_table SET state = ?, finished_at = NOW(6)" + whereJobTable
+	const update = "UPDATE retl.retl_job_table SET state = '%s', finished_at = NOW(6)" +
+		" WHERE job_id = %d AND source = %s AND %s"
 	var served []change.TableName
 	err := s.db.SelectContext(ctx, &served, query, id, s.stream.Source, job.Running)
 	if err != nil || len(served) == 0 {
 		return err
 	}
 	return inBatch(ctx, s.db, func(tx sqlx.ExecerContext) error {
-		for _, name := range served {
-			_, err := tx.ExecContext(ctx, update, job.Done, id, s.stream.Source, name.Schema, name.Name)
-			if err != nil {
+		for _, tables := range lookup.TableConditions("table_schema", "table_name", served) {
+			statement := fmt.Sprintf(update, job.Done, id, sqlvalue.String(s.stream.Source), tables)
+			if _, err := tx.ExecContext(ctx, statement); err != nil {
 				return err
 			}
 		}

@@ -4,7 +4,9 @@ import (
 	"context"
 
 	"github.com/freedoor/freedoor/backfill"
+	"github.com/freedoor/freedoor/internal/change"
 	"github.com/freedoor/freedoor/internal/job"
+	"github.com/freedoor/freedoor/internal/job/where"
 	"github.com/freedoor/freedoor/internal/mysql/lookup"
 	"github.com/freedoor/freedoor/internal/mysql/mysqlconn"
 	"github.com/freedoor/freedoor/internal/sink"
@@ -23,6 +25,44 @@ type plannedTable struct {
 	job.Table
 	mapping sink.Mapping
 	extent  lookup.Extent
+	// counted says that RowsTotal is no estimate.
+	counted bool
+}
+
+// planTables plans one source's tables. Where there are many, it counts the small ones together, which takes far
+// fewer statements than an estimate for each.
+func (c candidate) planTables(
+	ctx context.Context, tables []sink.Mapping, condition where.Condition,
+) (planned []plannedTable, err error) {
+	var names []change.TableName
+	if len(tables) >= backfill.FewTables && condition.SQL == "" {
+		for _, m := range tables {
+			names = append(names, m.Source.Name)
+		}
+	}
+	counts, err := lookup.CountSmall(ctx, c.session.Source, names, backfill.SmallRows)
+	if err != nil {
+		return nil, err
+	}
+	for _, m := range tables {
+		t := c.newTable(m)
+		t.RowsTotal, t.counted = counts[m.Source.Name]
+		if !t.counted {
+			t, err = c.planTable(ctx, m, condition)
+			if err != nil {
+				return nil, err
+			}
+		}
+		planned = append(planned, t)
+	}
+	return planned, nil
+}
+
+func (c candidate) newTable(m sink.Mapping) plannedTable {
+	name := m.Source.Name
+	t := plannedTable{mapping: m, extent: lookup.Extent{Table: name}}
+	t.Table = job.Table{Source: c.source, Name: name, Table: name.String(), Into: m.Into.String(), State: job.Queued}
+	return t
 }
 
 // chooseMethods gives each table of a backfill its method. planned has the tables of each of the sources.
@@ -50,18 +90,21 @@ func chooseMethods(ctx context.Context, requested job.Method, sources []candidat
 
 // methodBySize counts the rows of a job that seems small, since statistics can be stale or missing.
 func methodBySize(ctx context.Context, sources []candidate, planned [][]plannedTable) (job.Method, error) {
-	var estimate int64
+	var estimate, left int64 = 0, bufferRows
 	extents := make([][]lookup.Extent, len(sources))
 	for i, tables := range planned {
 		for _, t := range tables {
 			estimate += t.RowsTotal
-			extents[i] = append(extents[i], t.extent)
+			if t.counted {
+				left -= t.RowsTotal
+			} else {
+				extents[i] = append(extents[i], t.extent)
+			}
 		}
 	}
 	if estimate > surelyLarge {
 		return job.Range, nil
 	}
-	var left int64 = bufferRows
 	for i, c := range sources {
 		rows, err := lookup.CountUpTo(ctx, c.session.Source, extents[i], left+1)
 		left -= rows

@@ -60,12 +60,9 @@ func (s selector) selectTables(ctx context.Context, kind job.Kind, request job.R
 		if err := selected.fixCondition(ctx, c, request); err != nil {
 			return selection{}, err
 		}
-		for _, m := range tables[i] {
-			t, err := c.planTable(ctx, m, selected.conditions[c.source])
-			if err != nil {
-				return selection{}, err
-			}
-			planned[i] = append(planned[i], t)
+		planned[i], err = c.planTables(ctx, tables[i], selected.conditions[c.source])
+		if err != nil {
+			return selection{}, err
 		}
 	}
 	if kind == job.Backfill {
@@ -113,9 +110,7 @@ func matchTables(
 
 // planTable returns a table's part of a new job. With an error, the table only lacks its estimate.
 func (c candidate) planTable(ctx context.Context, m sink.Mapping, condition where.Condition) (plannedTable, error) {
-	name := m.Source.Name
-	t := plannedTable{mapping: m, extent: lookup.Extent{Table: name}}
-	t.Table = job.Table{Source: c.source, Name: name, Table: name.String(), Into: m.Into.String(), State: job.Queued}
+	t := c.newTable(m)
 	if err := condition.Fits(m.Source); err != nil {
 		return t, invalid(err)
 	}
@@ -126,7 +121,7 @@ func (c candidate) planTable(ctx context.Context, m sink.Mapping, condition wher
 	t.RowsTotal, t.extent.Entries, err = c.estimateRows(ctx, m.Source, condition, sql)
 	switch {
 	case mysqlconn.Refused(err):
-		return t, job.Refuse(job.ErrInvalid, "source %s refuses to select from %s: %v", c.source, name, err)
+		return t, job.Refuse(job.ErrInvalid, "source %s refuses to select from %s: %v", c.source, t.Name, err)
 	case mysqlconn.Contended(err): // the job can do without an estimate, and says what it waits for
 		return t, nil
 	default:

@@ -9,6 +9,7 @@ import (
 	"github.com/jmoiron/sqlx"
 
 	"github.com/freedoor/freedoor/internal/change"
+	"github.com/freedoor/freedoor/internal/mysql/mysqlconn"
 )
 
 // Extent is the rows of a table that a walk goes through.
@@ -49,4 +50,33 @@ func CountUpTo(ctx context.Context, db *sqlx.DB, extents []Extent, limit int64) 
 		total += rows
 	}
 	return total, nil
+}
+
+// CountSmall counts the rows of those tables that have at most so many. It leaves out all the tables of a
+// statement that the server refuses, or in which it meets a lock.
+func CountSmall(
+	ctx context.Context, db *sqlx.DB, tables []change.TableName, most int64,
+) (map[change.TableName]int64, error) {
+	const count = "SELECT %d AS place, COUNT(*) AS found FROM (SELECT 1 FROM %s LIMIT %d) counted"
+	counts := map[change.TableName]int64{}
+	for some := range slices.Chunk(tables, tablesPerSurvey) {
+		selects := make([]string, len(some))
+		for i, table := range some {
+			selects[i] = fmt.Sprintf(count, i, table.Quoted(), most+1)
+		}
+		var rows []struct {
+			Place int   `db:"place"`
+			Found int64 `db:"found"`
+		}
+		err := db.SelectContext(ctx, &rows, strings.Join(selects, " UNION ALL "))
+		if err != nil && !mysqlconn.Refused(err) && !mysqlconn.Contended(err) {
+			return nil, err
+		}
+		for _, row := range rows {
+			if row.Found <= most {
+				counts[some[row.Place]] = row.Found
+			}
+		}
+	}
+	return counts, nil
 }

@@ -3,7 +3,6 @@ package schema
 import (
 	"cmp"
 	"context"
-	"iter"
 	"maps"
 	"slices"
 	"sync"
@@ -23,6 +22,8 @@ import (
 const (
 	// createdAtOnce tables are created in parallel.
 	createdAtOnce = 4
+	// createdInARow tables share a connection, and its check that this process still holds the stream.
+	createdInARow = 10
 	// modelsAtOnce tables share the queries of the source's catalog.
 	modelsAtOnce = 200
 	// createTries is for tables that refer to each other, which can deadlock while both are being created.
@@ -122,71 +123,82 @@ func (c *Creator) CreateMissing(
 	if err != nil {
 		return nil, err
 	}
-	var mu sync.Mutex
-	var withIndexes []change.TableName
-	refusals := map[change.TableName]error{}
-	group, groupCtx := fault.NewGroup(ctx)
-	group.SetLimit(createdAtOnce)
 	byInto := func(a, b sink.Mapping) int { return a.Into.Compare(b.Into) }
-	for of, err := range c.models(groupCtx, slices.SortedFunc(maps.Values(missing), byInto)) {
-		if err != nil {
-			return nil, cmp.Or(group.Wait(), err)
-		}
-		m, name := of.mapping, of.mapping.Into
-		if _, exists := schemas[name.Schema]; !exists {
+	sorted := slices.SortedFunc(maps.Values(missing), byInto)
+	for _, m := range sorted {
+		if _, exists := schemas[m.Into.Schema]; !exists {
 			// If this is refused, so is the table, with both statements in its cure.
 			_ = c.config.Target.ExecFenced(ctx, c.config.Channel.Sign(CreateDatabaseSQL(m)))
-			schemas[name.Schema] = ""
+			schemas[m.Into.Schema] = ""
 		}
-		group.Go(func() error {
-			mayDefer, err := c.create(groupCtx, target, of)
-			if err != nil && !fault.Is(err) {
-				return err
-			}
-			mu.Lock()
-			defer mu.Unlock()
-			refusals[name] = err
-			if mayDefer {
-				withIndexes = append(withIndexes, name)
-			}
-			return nil
-		})
 	}
-	if err := group.Wait(); err != nil {
+	made := &creation{config: c.config, target: target, refusals: map[change.TableName]error{}}
+	if err := made.run(ctx, sorted); err != nil {
 		return nil, err
 	}
 	c.config.Log.Info("created missing target tables; rows from before now need a backfill", "tables", len(missing))
-	return refusals, c.indexes.noteCreated(ctx, withIndexes)
+	return made.refusals, c.indexes.noteCreated(ctx, made.withIndexes)
 }
 
-// models yields the model of each table, and ends with the first error.
-func (c *Creator) models(ctx context.Context, tables []sink.Mapping) iter.Seq2[model, error] {
-	return func(yield func(model, error) bool) {
-		for some := range slices.Chunk(tables, modelsAtOnce) {
-			models, err := readModels(ctx, c.config.Source(), some)
-			if err != nil {
-				yield(model{}, err)
-				return
-			}
-			for _, of := range models {
-				if !yield(of, nil) {
-					return
-				}
-			}
+// creation creates some tables, and collects the outcomes.
+type creation struct {
+	config Config
+	target *nearest.Target
+
+	mu       sync.Mutex
+	refusals map[change.TableName]error
+	// withIndexes are the new tables that have indexes which may be deferred.
+	withIndexes []change.TableName
+}
+
+func (c *creation) run(ctx context.Context, tables []sink.Mapping) error {
+	group, ctx := fault.NewGroup(ctx)
+	group.SetLimit(createdAtOnce)
+	inARow := min(len(tables)/createdAtOnce+1, createdInARow)
+	for some := range slices.Chunk(tables, modelsAtOnce) {
+		models, err := readModels(ctx, c.config.Source(), some)
+		if err != nil {
+			return cmp.Or(group.Wait(), err)
 		}
+		for row := range slices.Chunk(models, inARow) {
+			group.Go(func() error { return c.createEach(ctx, row) })
+		}
+	}
+	return group.Wait()
+}
+
+func (c *creation) createEach(ctx context.Context, models []model) error {
+	return c.config.Target.Fenced(ctx, func(conn *sqlx.Conn) error {
+		for _, of := range models {
+			mayDefer, err := c.create(ctx, conn, of)
+			if err != nil && !fault.Is(err) {
+				return err
+			}
+			c.record(of.mapping.Into, err, mayDefer)
+		}
+		return nil
+	})
+}
+
+func (c *creation) record(table change.TableName, refusal error, mayDefer bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.refusals[table] = refusal
+	if mayDefer {
+		c.withIndexes = append(c.withIndexes, table)
 	}
 }
 
 // create reports whether the new table has indexes that may be deferred.
-func (c *Creator) create(ctx context.Context, target *nearest.Target, of model) (mayDefer bool, err error) {
+func (c *creation) create(ctx context.Context, conn *sqlx.Conn, of model) (mayDefer bool, err error) {
 	m := of.mapping
 	statement, err := of.createSQL(c.config.Router)
 	if err != nil {
 		return false, err
 	}
-	form, err := createNearest(ctx, target, c.config.Target.DB, m, statement, func(sql string) (err error) {
+	form, err := createNearest(ctx, c.target, conn, m, statement, func(sql string) (err error) {
 		for _, indexed := range withRowIndex(sql, m) {
-			err = c.execWithRetries(ctx, c.config.Channel.Sign(indexed))
+			err = execCreateWithRetries(ctx, conn, c.config.Channel.Sign(indexed))
 			if !mysqlconn.Refused(err) {
 				break
 			}
@@ -215,9 +227,9 @@ func createNearest(
 		In(m.Source.Name)
 }
 
-func (c *Creator) execWithRetries(ctx context.Context, statement string) (err error) {
+func execCreateWithRetries(ctx context.Context, conn *sqlx.Conn, statement string) (err error) {
 	for range createTries {
-		err = c.exec(ctx, statement)
+		err = execCreate(ctx, conn, statement)
 		if !mysqlconn.Contended(err) {
 			break
 		}
@@ -225,11 +237,11 @@ func (c *Creator) execWithRetries(ctx context.Context, statement string) (err er
 	return err
 }
 
-func (c *Creator) exec(ctx context.Context, statement string) error {
+func execCreate(ctx context.Context, conn *sqlx.Conn, statement string) error {
 	// The statement spells out every default, so the target must add none of its own.
-	err := c.config.Target.ExecFenced(ctx, timestampsSQL(false)+";"+statement)
+	_, err := conn.ExecContext(ctx, timestampsSQL(false)+";"+statement)
 	if refusesTimestampsSQL(err) {
-		return c.config.Target.ExecFenced(ctx, statement)
+		_, err = conn.ExecContext(ctx, statement)
 	}
 	return err
 }

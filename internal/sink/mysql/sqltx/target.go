@@ -7,7 +7,6 @@ package sqltx
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"strconv"
 	"sync/atomic"
 	"time"
@@ -132,9 +131,17 @@ func (t *Target) CommitMany(ctx context.Context, statements ...string) error {
 	return tx.Commit(ctx, nil)
 }
 
-// ExecFenced runs a statement that no transaction can fence, unless a later holder
-// of the stream has come. One that comes after the check kills the connection.
+// ExecFenced is Fenced for one statement.
 func (t *Target) ExecFenced(ctx context.Context, statement string) error {
+	return t.Fenced(ctx, func(conn *sqlx.Conn) error {
+		_, err := conn.ExecContext(ctx, statement)
+		return err
+	})
+}
+
+// Fenced has exec run statements that no transaction can fence, unless a later holder
+// of the stream has come. One that comes after the check kills the connection.
+func (t *Target) Fenced(ctx context.Context, exec func(*sqlx.Conn) error) error {
 	conn, err := t.DB.Connx(ctx)
 	if err != nil {
 		return err
@@ -147,7 +154,10 @@ func (t *Target) ExecFenced(ctx context.Context, statement string) error {
 		return err
 	}
 	// A CREATE TABLE locks the parents of its foreign keys, whose new readers queue behind it while it waits.
-	_, err = conn.ExecContext(ctx, fmt.Sprintf("SET lock_wait_timeout = %d;%s", DDLLockTimeout/time.Second, statement))
+	if _, err := conn.ExecContext(ctx, "SET lock_wait_timeout = ?", int(DDLLockTimeout/time.Second)); err != nil {
+		return err
+	}
+	err = exec(conn)
 	_, resetErr := conn.ExecContext(ctx, "SET lock_wait_timeout = DEFAULT")
 	return cmp.Or(err, resetErr)
 }
