@@ -105,13 +105,18 @@ func checkQuiet(ctx context.Context, s *server, stream *pipeline.Stream, tables 
 	return fmt.Errorf(format, nameSome(written), s.at.Addr)
 }
 
+// allowDropSQL lets MySQL 5.7 and MariaDB drop tables that refer to each other. It leaves the checks on while a table
+// that has stayed refers to a fenced one, since it would take no row once its parent is gone.
+const allowDropSQL = "SET foreign_key_checks = EXISTS (SELECT 1 FROM information_schema.key_column_usage" +
+	" WHERE referenced_table_name LIKE '%fenced' AND table_name NOT LIKE '%fenced');"
+
 // dropSQL returns the statements that remove the tables which a switch has fenced.
 func dropSQL(made journal.Switch) string {
 	var statements []string
 	for _, old := range made.From {
 		if made.Fence == journal.ByRename && len(old.Moves) > 0 {
 			tables := joinQuoted(fencedNames(oldNames(old)), ", ")
-			statements = append(statements, "-- On "+old.Address+"\nDROP TABLE IF EXISTS "+tables+";")
+			statements = append(statements, "-- On "+old.Address, allowDropSQL, "DROP TABLE IF EXISTS "+tables+";")
 		}
 	}
 	return strings.Join(statements, "\n")
