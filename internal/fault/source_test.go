@@ -26,6 +26,7 @@ const (
 type sourcePackage struct {
 	path string
 	// inStream is set for the pipeline, the sinks and all that they import. No other package can stop a stream.
+	// It is set for a cutover's checklist too, which is shown in Chinese as a stop is.
 	inStream bool
 	fileSet  *token.FileSet
 	files    []*ast.File
@@ -64,7 +65,8 @@ func modulePackages(t *testing.T) []sourcePackage {
 }
 
 var loadOnce = sync.OnceValues(func() ([]sourcePackage, error) {
-	inStream, err := goList("{{.ImportPath}}", modulePath+"/internal/pipeline/...", modulePath+"/internal/sink/...")
+	inStream, err := goList("{{.ImportPath}}", modulePath+"/internal/pipeline/...", modulePath+"/internal/sink/...",
+		modulePath+"/internal/ops/readiness")
 	if err != nil {
 		return nil, err
 	}

@@ -58,10 +58,11 @@ var (
 // Parse reads lines of SHOW GRANTS.
 func Parse(lines ...string) (list List) {
 	for _, line := range lines {
-		if match := roleLine.FindStringSubmatch(line); match != nil {
+		match := roleLine.FindStringSubmatch(line)
+		if match != nil {
 			list.Roles = append(list.Roles, role.FindAllString(match[1], -1)...)
 		}
-		match := grantLine.FindStringSubmatch(line)
+		match = grantLine.FindStringSubmatch(line)
 		if match == nil {
 			continue
 		}

@@ -18,7 +18,8 @@ const scriptsAtOnce = 8
 // session, since no connection returns to the pool. The first error ends them all.
 func RunScripts(ctx context.Context, db *sqlx.DB, scripts [][]string) error {
 	workers := min(len(scripts), scriptsAtOnce)
-	if size := db.Stats().MaxOpenConnections; size > 0 {
+	size := db.Stats().MaxOpenConnections
+	if size > 0 {
 		workers = min(workers, size)
 	}
 	queue := make(chan []string, len(scripts))
@@ -40,7 +41,8 @@ func runQueued(ctx context.Context, db *sqlx.DB, queue <-chan []string) error {
 	}
 	defer Discard(conn)
 	// A server goes on waiting for a lock after its client has left, and would then run the statement.
-	if deadline, bounded := ctx.Deadline(); bounded {
+	deadline, bounded := ctx.Deadline()
+	if bounded {
 		seconds := max(1, int(math.Ceil(time.Until(deadline).Seconds())))
 		if _, err := conn.ExecContext(ctx, fmt.Sprint("SET lock_wait_timeout = ", seconds)); err != nil {
 			return err

@@ -13,7 +13,8 @@ import (
 	"github.com/freedoor/freedoor/internal/mysql/ddl"
 )
 
-const userSchemas = " NOT IN ('mysql', 'sys', 'information_schema', 'performance_schema')"
+// systemSchemas are on every server.
+var systemSchemas = []string{"mysql", "sys", "information_schema", "performance_schema"}
 
 // Inventory has the names of a server's tables, views, routines and events, as far as the user may see them.
 type Inventory struct {
@@ -94,7 +95,7 @@ type Use struct {
 	Privilege string
 }
 
-// Uses returns what a text in a schema names. It leaves out what is probably no object.
+// Uses returns what a text in a schema names. It leaves out the server's own objects, and what is probably none.
 func (in Inventory) Uses(c Code, home string) (uses []Use) {
 	for _, r := range findReferences(ddl.Words(c.Text, c.SQLMode, in.Server)) {
 		id, listed := in.ids[in.key(r.in(home))]
@@ -104,7 +105,8 @@ func (in Inventory) Uses(c Code, home string) (uses []Use) {
 		// The user may not see all that is in another schema.
 		certain := listed || r.Schema != "" && r.Schema != home || r.Kind == Procedure
 		use := Use{ID: id, Privilege: r.privilege}
-		if certain && r.privilege != "" && !slices.Contains(uses, use) {
+		isSystem := slices.Contains(systemSchemas, strings.ToLower(id.Schema))
+		if certain && !isSystem && r.privilege != "" && !slices.Contains(uses, use) {
 			uses = append(uses, use)
 		}
 	}

@@ -22,6 +22,8 @@ type Program struct {
 	Code
 	// TimeZone is that of an event's schedule.
 	TimeZone string
+	// Uses is what Inventory.Uses finds in it.
+	Uses []Use
 	// Unread is why there is no text, or nil.
 	Unread error
 }
@@ -107,7 +109,8 @@ func whereNear(schemaColumn, textColumn string, schemas []string) string {
 	for _, schema := range schemas {
 		terms = append(terms, "INSTR(CAST("+textColumn+" AS BINARY), "+sqlvalue.String(schema)+")")
 	}
-	return " WHERE " + schemaColumn + userSchemas + " AND (" + strings.Join(terms, " OR ") + ")"
+	return " WHERE " + schemaColumn + " NOT IN " + stringList(systemSchemas) +
+		" AND (" + strings.Join(terms, " OR ") + ")"
 }
 
 func stringList(texts []string) string {
@@ -135,7 +138,7 @@ type programReader struct {
 }
 
 func (r *programReader) add(ctx context.Context, id ID) error {
-	if r.seen[id] || textColumns[id.Kind] == "" || !r.inventory.Has(id) || id.Schema == "sys" {
+	if r.seen[id] || textColumns[id.Kind] == "" || !r.inventory.Has(id) {
 		return nil
 	}
 	r.seen[id] = true
@@ -145,7 +148,8 @@ func (r *programReader) add(ctx context.Context, id ID) error {
 	} else if err != nil {
 		return err
 	}
-	for _, use := range r.inventory.Uses(p.Code, p.Schema) {
+	p.Uses = r.inventory.Uses(p.Code, p.Schema)
+	for _, use := range p.Uses {
 		if err := r.add(ctx, use.ID); err != nil {
 			return err
 		}
@@ -163,7 +167,8 @@ func (r *programReader) read(ctx context.Context, id ID) (Program, error) {
 	p.TimeZone = row["time_zone"]
 	p.Code, err = row.code(textColumns[id.Kind], r.inventory.Server)
 	words := wordList(ddl.Words(p.Text, p.SQLMode, r.inventory.Server))
-	if i := slices.IndexFunc(words, func(w ddl.Word) bool { return w.Is("DEFINER") }); i >= 0 {
+	i := slices.IndexFunc(words, func(w ddl.Word) bool { return w.Is("DEFINER") })
+	if i >= 0 {
 		p.Definer = words.at(i+2).Text() + "@"
 		if words.at(i + 3).Is("@") {
 			p.Definer += words.at(i + 4).Text()

@@ -59,6 +59,7 @@ func findReferences(words wordList) []reference {
 // keyword takes a word that says what follows, and reports whether it is one.
 func (s *scanner) keyword(i int) bool {
 	word, before, after := s.words[i], s.words.at(i-1), s.words.at(i+1)
+	joinsByColumns := word.Is("USING") && after.Is("(")
 	here := &s.levels[len(s.levels)-1]
 	switch {
 	case word.Is("("):
@@ -78,7 +79,7 @@ func (s *scanner) keyword(i int) bool {
 		s.expected = "INSERT"
 	case word.Is("CALL"):
 		s.expected = "EXECUTE"
-	case word.Is("JOIN", "STRAIGHT_JOIN", ",", "USING") && here.inTables && !(word.Is("USING") && after.Is("(")),
+	case word.Is("JOIN", "STRAIGHT_JOIN", ",", "USING") && here.inTables && !joinsByColumns,
 		word.Is("TABLE", "TRUNCATE") && after.IsName(),
 		word.Is("VIEW") && before.Is("DEFINER", "INVOKER"):
 		s.expected = "SELECT"

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/freedoor/freedoor/internal/change"
-	"github.com/freedoor/freedoor/internal/fault"
 	"github.com/freedoor/freedoor/internal/job"
 	"github.com/freedoor/freedoor/internal/job/verify"
 	"github.com/freedoor/freedoor/internal/mysql/lookup"
@@ -164,10 +163,7 @@ func checkNames(ctx context.Context, p *pipeline.Pipeline, connected *sides, o O
 			continue
 		}
 		result.State = readiness.Failed
-		result.Problems = append(result.Problems, readiness.Finding{
-			Cause: fault.Textf("the switch needs names that are taken on %s: %s", s.at.Addr, nameSome(taken)).Translation(),
-			Cure:  fault.Textf("rename or drop those tables").Translation(),
-		})
+		result.Problems = append(result.Problems, readiness.NamesTaken(s.at.Addr, nameSome(taken)))
 	}
 	return result, nil
 }

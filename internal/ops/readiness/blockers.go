@@ -32,7 +32,8 @@ func Blockers(ctx context.Context, db *sqlx.DB, tables []change.TableName, age t
 		suspect = "x.trx_id IS NOT NULL OR p.command = 'Query' AND COALESCE(p.state, '') NOT LIKE 'Waiting for %'"
 	)
 	onTables := strings.Join(lookup.TableConditions("m.object_schema", "m.object_name", tables), " OR ")
-	if found, _ := findBlockers(ctx, db, fmt.Sprintf(holds, onTables), age); len(found) > 0 {
+	found, _ := findBlockers(ctx, db, fmt.Sprintf(holds, onTables), age)
+	if len(found) > 0 {
 		return "A table is held by " + describeBlockers(found)
 	}
 	found, err := findBlockers(ctx, db, suspect, age)
@@ -68,5 +69,6 @@ func describeBlockers(found []blocker) string {
 	for i, b := range found {
 		sessions[i] = fmt.Sprintf("%d (%s, for at least %ds)", b.ID, b.Account, b.Seconds)
 	}
-	return fmt.Sprintf("session %s. Cure: let it finish, or run there: KILL %d", strings.Join(sessions, ", "), found[0].ID)
+	const format = "session %s. Cure: let it finish, or run there: KILL %d"
+	return fmt.Sprintf(format, strings.Join(sessions, ", "), found[0].ID)
 }

@@ -77,7 +77,7 @@ func checkDefiner(f *facts, s *source, t objects.Trigger, r *Result) {
 	if len(held.Roles) > 0 { // which may give it anything
 		return
 	}
-	uses := append(s.inventory.Uses(t.Code, t.Table.Schema), objects.Use{ID: table(t.Table), Privilege: "TRIGGER"})
+	uses := append(s.usesOf(t), objects.Use{ID: table(t.Table), Privilege: "TRIGGER"})
 	for _, use := range uses {
 		on := s.translator.Name(use.ID)
 		// What the definer does without on the source, as by grants on columns, it does not need.

@@ -45,7 +45,7 @@ type facts struct {
 
 // server is what is read of either side.
 type server struct {
-	// title is such as "the source shard-a".
+	// title has the address, since after a switch the source is the server that the settings call the target.
 	title     fault.Text
 	variables mysqlconn.Server
 	// trustsTriggers says that a user needs no SUPER to create one beside a binlog.
@@ -63,6 +63,7 @@ type source struct {
 	Source
 	server
 	objects.Surroundings
+	dependencies
 	translator *objects.Translator
 	// children are the tables that stay, and may have a foreign key to one that moves.
 	children map[change.TableName]*change.Table
@@ -119,12 +120,13 @@ func (f *facts) readStructure(ctx context.Context) (err error) {
 }
 
 func (f *facts) readSides(ctx context.Context) error {
-	f.target = &target{server: server{title: fault.Textf("the target")}}
+	f.target = &target{server: server{title: fault.Textf("the target %s", f.Pipeline.To.Endpoint.Addr)}}
 	if err := f.target.server.read(ctx, f.Target); err != nil {
 		return fmt.Errorf("%s: %w", f.target.title, err)
 	}
-	for _, given := range f.Sources {
-		s := &source{Source: given, server: server{title: fault.Textf("the source %s", given.Name)}}
+	for i, given := range f.Sources {
+		title := fault.Textf("the source %s", f.Pipeline.From[i].Endpoint.Addr)
+		s := &source{Source: given, server: server{title: title}}
 		if err := f.readSource(ctx, s); err != nil {
 			return fmt.Errorf("%s: %w", s.title, err)
 		}
@@ -193,6 +195,7 @@ func (f *facts) readSource(ctx context.Context, s *source) (err error) {
 	if err != nil {
 		return err
 	}
+	s.findDependencies()
 	s.children, err = catalog.Load(ctx, s.DB, slices.DeleteFunc(s.Children, s.moves))
 	if err != nil {
 		return err
@@ -260,7 +263,7 @@ func (f *facts) readRefusals(ctx context.Context) error {
 		for _, t := range s.movingTriggers() {
 			scripts = append(scripts, s.translator.Trigger(t).Statements())
 		}
-		for _, p := range s.Programs {
+		for _, p := range s.wanted {
 			if p.Unread == nil {
 				scripts = append(scripts, s.translator.Program(p).Statements())
 			}

@@ -49,7 +49,7 @@ func describeLostKey(f *facts, s *source, m sink.Mapping, key, there change.Fore
 	o := keyObject(m.Source.Name, key)
 	o.SQL = addKeySQL(m.Into, there)
 	if s.moves(key.Parent) {
-		const note = "the copy lacks it, because of a rule or because the target refused it. Add it if it can hold there"
+		const note = "the copy lacks it, by a rule or since the target refused it. Add it if it can hold there"
 		return o.as(ToDecide, fault.Textf(note))
 	}
 	o.SourceSQL = dropKeySQL(m.Source.Name, key)

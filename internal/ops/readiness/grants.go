@@ -40,7 +40,8 @@ func checkGrants(f *facts, r *Result) {
 
 func (s *server) require(r *Result, schemas, privileges []string) {
 	for _, schema := range schemas {
-		if lacking := s.lacks(schema, privileges...); lacking != "" {
+		lacking := s.lacks(schema, privileges...)
+		if lacking != "" {
 			r.fail(fault.Textf("on %s, the user lacks %s in %s", s.title, lacking, schema),
 				onServer(s, s.grant(lacking, change.QuoteName(schema))))
 		}

@@ -45,7 +45,9 @@ func (o Object) present() Object { return o.as(Present, fault.Textf("the target 
 func checkObjects(f *facts, r *Result) {
 	names := map[ObjectState][]string{}
 	for _, o := range f.objects {
-		names[o.State] = append(names[o.State], o.Name)
+		if !slices.Contains(names[o.State], o.Name) {
+			names[o.State] = append(names[o.State], o.Name)
+		}
 	}
 	if len(names[ToCreate]) > 0 {
 		r.warn(fault.Textf("the target lacks %s", someOf(names[ToCreate])),
@@ -64,10 +66,10 @@ func checkObjects(f *facts, r *Result) {
 	}
 }
 
-// listObjects puts first what others need: a definer before its routines, and those before grants on them.
+// listObjects puts first what others need: a definer before its routines, and a view before those that use it.
 func listObjects(f *facts) (list []Object) {
 	listers := []func(*facts, *source) []Object{
-		listSchemas, listAccounts, listPrograms, listTriggers, listForeignKeys, listGrants, listAdaptations,
+		listSchemas, listAccounts, listGrants, listPrograms, listTriggers, listForeignKeys, listAdaptations,
 	}
 	listed := map[string]bool{} // shards have the same objects
 	for _, lister := range listers {
@@ -87,7 +89,7 @@ func listObjects(f *facts) (list []Object) {
 // listSchemas finds those whose collation differs. New tables, and the variables of routines, take it from there.
 func listSchemas(f *facts, s *source) (list []Object) {
 	schemas := s.schemas()
-	for _, p := range s.wantedPrograms() {
+	for _, p := range s.wanted {
 		schemas = append(schemas, p.Schema)
 	}
 	slices.Sort(schemas)
@@ -104,39 +106,19 @@ func listSchemas(f *facts, s *source) (list []Object) {
 	return list
 }
 
-// wantedPrograms leaves out the programs that concern only tables which stay.
-func (s *source) wantedPrograms() []objects.Program {
-	wanted := map[objects.ID]bool{}
-	want := func(found reach) {
-		for id := range found.programs {
-			wanted[id] = true
-		}
-	}
-	for _, t := range s.movingTriggers() {
-		want(s.reaches(t.Code, t.Table.Schema))
-	}
-	schemas := s.schemas()
-	for _, p := range s.Programs {
-		found := s.reaches(p.Code, p.Schema)
-		if len(found.moving) > 0 || len(found.staying) == 0 && slices.Contains(schemas, p.Schema) {
-			wanted[p.ID] = true
-			want(found)
-		}
-	}
-	return slices.DeleteFunc(slices.Clone(s.Programs), func(p objects.Program) bool { return !wanted[p.ID] })
-}
-
 func listPrograms(f *facts, s *source) (list []Object) {
-	programs := s.wantedPrograms()
 	// coming has the programs that the SQL creates. One that uses any other cannot work.
 	coming := map[objects.ID]bool{}
-	for _, p := range programs {
+	for _, p := range s.wanted {
 		coming[p.ID] = true
 	}
-	for _, p := range programs {
+	for _, p := range s.wanted {
 		o := describeProgram(f, s, p, coming)
 		coming[p.ID] = o.State != ToDecide
 		list = append(list, o)
+		if coming[p.ID] {
+			list = append(list, listProgramGrants(f, s, p.ID)...)
+		}
 	}
 	return list
 }
@@ -149,7 +131,7 @@ func describeProgram(f *facts, s *source, p objects.Program, coming map[objects.
 	moved := s.translator.Program(p)
 	o.SQL = clientScript(moved.Statements())
 	var lacking []string
-	for _, id := range f.lacking(s, p.Code, p.Schema) {
+	for _, id := range f.lacking(s, p.Uses) {
 		if !coming[id] {
 			lacking = append(lacking, id.TableName.String())
 		}
@@ -167,7 +149,8 @@ func describeProgram(f *facts, s *source, p objects.Program, coming map[objects.
 		return o.as(ToCreate, fault.Textf("create it before the switch"))
 	}
 	o.SourceSQL = "ALTER EVENT " + p.Quoted() + " DISABLE;"
-	const note = "keep it disabled on the target until the switch. Then disable it on the source, and run %s on the target"
+	const note = "keep it disabled on the target until the switch. " +
+		"Then disable it on the source, and run %s on the target"
 	text := fault.Textf(note, "ALTER EVENT "+moved.Quoted()+" ENABLE")
 	if f.target.inventory.Has(moved.ID) {
 		return o.as(Present, text)
@@ -194,7 +177,7 @@ func (s *source) definers() (definers []string) {
 	for _, t := range s.movingTriggers() {
 		definers = append(definers, t.Definer)
 	}
-	for _, p := range s.wantedPrograms() {
+	for _, p := range s.wanted {
 		definers = append(definers, p.Definer)
 	}
 	return slices.DeleteFunc(definers, func(definer string) bool { return definer == "" })

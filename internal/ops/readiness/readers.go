@@ -11,7 +11,8 @@ import (
 func checkReaders(f *facts, r *Result) {
 	for _, other := range f.Others {
 		for _, s := range f.sources {
-			if shared := sharedTables(f.Pipeline, s, other); len(shared) > 0 && other.Name != f.Pipeline.Name {
+			shared := sharedTables(f.Pipeline, s, other)
+			if len(shared) > 0 && other.Name != f.Pipeline.Name {
 				const cause = "the pipeline %s copies %s too, and gets none of their changes after the switch"
 				r.warn(fault.Textf(cause, other.Name, someOf(shared)),
 					fault.Textf("give those tables a pipeline that follows the target"))
@@ -27,7 +28,8 @@ func sharedTables(own config.Pipeline, s *source, other config.Pipeline) (shared
 		return nil
 	}
 	for _, m := range s.Tables {
-		if _, copies := other.Router.Route(m.Source.Name); copies {
+		_, copies := other.Router.Route(m.Source.Name)
+		if copies {
 			shared = append(shared, m.Source.Name.String())
 		}
 	}

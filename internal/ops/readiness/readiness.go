@@ -22,7 +22,8 @@ import (
 type Input struct {
 	Pipeline config.Pipeline
 	// Others are the other pipelines of the settings.
-	Others  []config.Pipeline
+	Others []config.Pipeline
+	// Sources are in the order of the pipeline's.
 	Sources []Source
 	// Target is nil unless that is a MySQL server.
 	Target *sqlx.DB
@@ -82,9 +83,10 @@ var checks = []check{
 }
 
 // Check runs every check. A server that cannot be read fails the check `running`.
-func Check(ctx context.Context, in Input) Report {
-	f := gather(ctx, in)
-	report := Report{Ready: true, Objects: append([]Object{}, f.objects...)}
+func Check(ctx context.Context, in Input) Report { return judge(gather(ctx, in)) }
+
+func judge(f *facts) Report {
+	report := Report{Ready: true, Target: f.Pipeline.To.Endpoint.Addr, Objects: append([]Object{}, f.objects...)}
 	for _, c := range checks {
 		result := Result{Name: c.name, State: Skipped}
 		if c.skips == nil || !c.skips(f) {

@@ -15,6 +15,7 @@ const maxProblems = 20
 // Report is the checklist.
 type Report struct {
 	Ready   bool     `json:"ready" doc:"No check has failed."`
+	Target  string   `json:"target" doc:"The server that the switch would make live."`
 	Checks  []Result `json:"checks" doc:"Every check, in a fixed order."`
 	Objects []Object `json:"objects" doc:"What does not move with the tables, in an order in which its SQL can run."`
 }
@@ -125,7 +126,7 @@ func (r Report) Write(w io.Writer) {
 // Script returns the objects as input for the mysql client on the target. All but those ToCreate are comments.
 func (r Report) Script() string {
 	var script strings.Builder
-	script.WriteString("-- What does not move with the tables. Review this SQL, and run it on the target.\n")
+	script.WriteString(comment("What does not move with the tables. Review this SQL, and run it on " + r.Target))
 	script.WriteString("SET NAMES utf8mb4;\n")
 	for _, o := range r.Objects {
 		script.WriteString("\n" + comment(fmt.Sprintf("%s %s: %s", o.Kind, o.Name, o.Note.English)))

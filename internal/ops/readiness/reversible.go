@@ -31,7 +31,8 @@ func checkReversible(f *facts, r *Result) {
 			filled[m.Into]++
 		}
 		for _, m := range s.Tables {
-			if cause := whyOneWay(m, filled[m.Into], f.target.copyOf(m)); !cause.IsZero() {
+			cause := whyOneWay(m, filled[m.Into], f.target.copyOf(m))
+			if !cause.IsZero() {
 				r.fail(cause, noReverse)
 			}
 		}
@@ -53,7 +54,8 @@ func whyOneWay(m sink.Mapping, shards int, copied *change.Table) fault.Text {
 		return fault.Text{}
 	}
 	for _, own := range m.Source.Columns {
-		if cause := whyUnfit(m.Source, own, copied); !cause.IsZero() {
+		cause := whyUnfit(m.Source, own, copied)
+		if !cause.IsZero() {
 			return cause
 		}
 	}

@@ -41,13 +41,13 @@ func checkTriggers(f *facts, r *Result) {
 			models[into] = moved
 			for i, t := range moved {
 				owner, taken := owners[t.FullName()]
-				if taken && owner != t.Table {
-					r.fail(fault.Textf("the name of the trigger %s is taken on the target by one of %s", own[i].FullName(), owner),
-						fault.Textf("give one of the two another name"))
-				}
-				if !taken {
+				switch {
+				case !taken:
 					owners[t.FullName()] = t.Table
 					checkTrigger(f, s, m, own[i], r)
+				case owner != t.Table && owner != f.target.variables.Stores(m.Into):
+					const cause = "the name of the trigger %s is taken on the target by one of %s"
+					r.fail(fault.Textf(cause, own[i].FullName(), owner), fault.Textf("rename one of the two"))
 				}
 			}
 		}
@@ -71,15 +71,17 @@ func checkTrigger(f *facts, s *source, m sink.Mapping, t objects.Trigger, r *Res
 		r.fail(fault.Textf("the trigger %s has no one table of the same rows to move to", name), rewrite)
 		return
 	}
-	if refusal := f.target.refusal(moved.Statements()); refusal != "" {
+	refusal := f.target.refusal(moved.Statements())
+	if refusal != "" {
 		r.fail(fault.Textf("the target refuses the trigger %s: %s", name, refusal), rewrite)
 	}
 	for _, column := range s.inventory.RowColumns(t) {
-		if copied := f.target.copyOf(m); copied != nil && copied.ColumnIndex(column) < 0 {
+		copied := f.target.copyOf(m)
+		if copied != nil && copied.ColumnIndex(column) < 0 {
 			r.fail(fault.Textf("the trigger %s uses the column %s, which %s lacks", name, column, m.Into), rewrite)
 		}
 	}
-	for _, id := range f.lacking(s, t.Code, t.Table.Schema) {
+	for _, id := range f.lacking(s, s.usesOf(t)) {
 		cure := fault.Textf("create it on the target; the list of objects has its SQL")
 		if id.Kind == objects.Table {
 			cure = fault.Textf("add %s to the pipeline, or change or drop the trigger", id.TableName)
@@ -87,16 +89,17 @@ func checkTrigger(f *facts, s *source, m sink.Mapping, t objects.Trigger, r *Res
 		const cause = "the trigger %s uses %s, which the target lacks, so writes to %s would fail there"
 		r.fail(fault.Textf(cause, name, id.TableName, moved.Table), cure)
 	}
-	if alter := f.target.alterSchema(moved.Table.Schema, t.SchemaCollation); alter != "" && s.inventory.DeclaresText(t.Code) {
+	alter := f.target.alterSchema(moved.Table.Schema, t.SchemaCollation)
+	if alter != "" && s.inventory.DeclaresText(t.Code) {
 		r.fail(fault.Textf("the variables of the trigger %s would get another collation on the target", name),
 			onServer(&f.target.server, alter))
 	}
 	checkDefiner(f, s, t, r)
 }
 
-// lacking returns what a text of the source uses, and the target will not have.
-func (f *facts) lacking(s *source, c objects.Code, home string) (ids []objects.ID) {
-	for _, use := range s.inventory.Uses(c, home) {
+// lacking returns those of the source's objects that the target will not have.
+func (f *facts) lacking(s *source, uses []objects.Use) (ids []objects.ID) {
+	for _, use := range uses {
 		there := s.translator.Moves(use.ID) || f.target.inventory.Has(s.translator.Name(use.ID))
 		if !there && !slices.Contains(ids, use.ID) {
 			ids = append(ids, use.ID)
@@ -121,38 +124,11 @@ func checkStayingTriggers(s *source, r *Result) {
 		if s.moves(t.Table) {
 			continue
 		}
-		if reached := s.reaches(t.Code, t.Table.Schema).moving; len(reached) > 0 {
+		reached := s.reaches(s.usesOf(t)).moving
+		if len(reached) > 0 {
 			const cause = "the trigger %s stays with its table, and uses %s, which moves, so writes to %s would fail"
 			r.fail(fault.Textf(cause, t.FullName(), someOf(reached), t.Table),
 				fault.Textf("add %s to the pipeline, or change or drop the trigger", t.Table))
-		}
-	}
-}
-
-// reach is what a text uses, directly or through programs.
-type reach struct {
-	moving, staying []string
-	programs        map[objects.ID]bool
-}
-
-func (s *source) reaches(c objects.Code, home string) reach {
-	found := reach{programs: map[objects.ID]bool{}}
-	s.extend(&found, c, home)
-	found.moving = slices.Compact(slices.Sorted(slices.Values(found.moving)))
-	return found
-}
-
-func (s *source) extend(found *reach, c objects.Code, home string) {
-	for _, use := range s.inventory.Uses(c, home) {
-		at := slices.IndexFunc(s.Programs, func(p objects.Program) bool { return p.ID == use.ID })
-		switch {
-		case s.translator.Moves(use.ID):
-			found.moving = append(found.moving, use.TableName.String())
-		case use.Kind == objects.Table:
-			found.staying = append(found.staying, use.TableName.String())
-		case at >= 0 && !found.programs[use.ID]:
-			found.programs[use.ID] = true
-			s.extend(found, s.Programs[at].Code, use.Schema)
 		}
 	}
 }
