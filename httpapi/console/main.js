@@ -11,6 +11,7 @@ import { Poll } from './lib/poll.js';
 import { prose } from './lib/widgets.js';
 import { language, t, term } from './lib/words.js';
 import { audit } from './views/audit.js';
+import { cutover } from './views/cutover.js';
 import { frame, pressShortcut, theme } from './views/frame.js';
 import { job } from './views/job.js';
 import { jobs } from './views/jobs.js';
@@ -25,7 +26,7 @@ import { trash } from './views/trash.js';
 
 /** @type {Map<string, (item: string) => View>} */
 const views = new Map(Object.entries({
-  pipelines: tables, jobs: (/** @type {string} */ id) => (id ? job(id) : jobs()), rejects, schedules, audit, trash,
+  pipelines: tables, jobs: (/** @type {string} */ id) => (id ? job(id) : jobs()), rejects, schedules, audit, trash, cutover,
 }));
 
 /** @type {{tab: string, item: string, view: View, poll: Poll} | null} */

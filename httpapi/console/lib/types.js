@@ -49,6 +49,18 @@
  * @property {number} [incomplete_count]
  * @property {Drifted[]} [drifted_tables]
  * @property {number} [drifted_count]
+ * @property {Cutover} [cutover]
+ *
+ * @typedef {object} Cutover
+ * @property {'switching' | 'switched' | 'switched_back' | 'finished' | 'undone'} phase
+ * @property {'source' | 'target'} live
+ * @property {string} [address]
+ * @property {string} [fence]
+ * @property {number} [tables]
+ * @property {string} [since]
+ * @property {number} [pause_seconds]
+ * @property {string} [error]
+ * @property {string} [drop_sql]
  *
  * @typedef {{tables?: {table: string, rows: number}[]}} Skipped
  *

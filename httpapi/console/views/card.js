@@ -10,6 +10,7 @@ import { count, duration, place, rate } from '../lib/format.js';
 import { historyOf, unreached } from '../lib/history.js';
 import { badge, code, facts, order, prose, table } from '../lib/widgets.js';
 import { inChinese, t } from '../lib/words.js';
+import { cutoverBadge } from './cutover.js';
 import { driftedAlarm, driftedBadge } from './drifted.js';
 import { incompleteAlarm, incompleteBadge } from './incomplete.js';
 
@@ -85,7 +86,7 @@ export function pipelineCard(pipeline) {
   return h('section.panel', { key: name },
     h('div.bar.head', {},
       h('h2', {}, h('a', { href: `#/pipelines/${name}` }, name)), badge(state),
-      pipeline.follow === false && h('strong', {}, t('Does not follow')), driftedBadge(pipeline), incompleteBadge(pipeline),
+      pipeline.follow === false && h('strong', {}, t('Does not follow')), driftedBadge(pipeline), incompleteBadge(pipeline), cutoverBadge(pipeline),
       h('span.muted', {}, holder ? [t('held by'), ' ', code(holder)] : t('No process holds this pipeline.')),
       pauseButton(`pipelines/${name}`, Boolean(paused), { class: 'push' })),
     pipeline.follow === false && h('p.muted', {}, t('Something else keeps this target up to date. The lag and position here are only about this pipeline’s requests.')),

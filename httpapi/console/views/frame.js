@@ -24,7 +24,7 @@ const andRedraw = (change) => () => {
 /** @param {{tab: string, item: string}} route */
 function navigation({ tab, item }) {
   const tabs = [['', t('Overview')], ['pipelines', t('Tables')], ['jobs', t('Jobs')], ['rejects', t('Rejects')], ['schedules', t('Schedules')], ['audit', t('Audit log')],
-    ['trash', t('Trash')]];
+    ['trash', t('Trash')], ['cutover', t('Cutover')]];
   const scope = { pipeline: (tab === 'pipelines' && item) || app.pipelines[0].name };
   const troubled = worst();
   return [
@@ -49,7 +49,7 @@ function settings(inside) {
 }
 
 function shortcuts() {
-  const keys = [['1–7', t('Tabs')], ['/', t('Filter')], ['b', t('Backfill')], ['v', t('Verify')], ['k', t('Send keys')]];
+  const keys = [['1–8', t('Tabs')], ['/', t('Filter')], ['b', t('Backfill')], ['v', t('Verify')], ['k', t('Send keys')]];
   return h('footer.bar', {}, keys.map(([key, label]) => h('small', {}, h('kbd', {}, key), label)),
     h('small.push', {}, t('Times are in {0}', Intl.DateTimeFormat().resolvedOptions().timeZone)));
 }
