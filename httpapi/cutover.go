@@ -60,7 +60,7 @@ func registerCutover(api huma.API, d dispatcher, service *cutover.Service) {
 		})
 	}
 	registerSwitch(post(path, "cutover", "Fence the sources, and make the target the live side"), journal.Target)
-	registerSwitch(post(path+"/back", "cutover-back", "Fence the target, and make the source live again"), journal.Source)
+	registerSwitch(post(path+"/back", "cutover-back", "Fence the target, and make the source live"), journal.Source)
 
 	finish := atHolder(d, "cutover-finish", repeatable,
 		func(ctx context.Context, p *pipeline.Pipeline, _ struct{}) (journal.CutoverStatus, error) {

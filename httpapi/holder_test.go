@@ -5,7 +5,9 @@ import (
 
 	"github.com/freedoor/freedoor/internal/job"
 	"github.com/freedoor/freedoor/internal/job/runner"
+	"github.com/freedoor/freedoor/internal/ops/cutover"
 	"github.com/freedoor/freedoor/internal/pipeline"
+	"github.com/freedoor/freedoor/internal/pipeline/journal"
 	"github.com/freedoor/freedoor/internal/pipeline/replica"
 	"github.com/freedoor/freedoor/internal/sink/trash"
 	"github.com/freedoor/freedoor/internal/state"
@@ -34,7 +36,8 @@ func TestRelayedRequestsStayAsSent(t *testing.T) {
 		relayedForm[struct{}, *reply[list[followedTable]]](t, "tables") +
 		relayedForm[Paging, []trash.Entry](t, "trash") +
 		relayedForm[runner.TableQuery, runner.KeyFileTable](t, "key-table") +
-		relayedForm[runner.KeyBatch, []keyfile.BadKey](t, "take-keys")
+		relayedForm[runner.KeyBatch, []keyfile.BadKey](t, "take-keys") +
+		relayedForm[cutover.Options, journal.CutoverStatus](t, "cutover")
 	golden.Check(t, "relayed.golden", got)
 }
 

@@ -119,8 +119,9 @@ func TestCutoversUnderKillsLoseNoWrite(t *testing.T) {
 	seed := rand.Uint64()
 	random := rand.New(rand.NewPCG(seed, 0))
 	sides := map[string]*server{"source": source, "target": target}
+	const maxKills = 2 // for one switch
 	live, kills, undone := "source", 0, 0
-	// Each kill comes at a random moment within the time that a switch takes.
+	// The kills come later after a switch that was undone, and sooner after one that was made.
 	within := 200 * time.Millisecond
 	for range 2 * *cutoverRounds {
 		from, args := live, []string{"cutover", "--yes", "--max-pause", "1m"}
@@ -130,7 +131,7 @@ func TestCutoversUnderKillsLoseNoWrite(t *testing.T) {
 		for try := 0; live == from; try++ {
 			besideSysbench(sides[live], func() {
 				app.advance()
-				if try == 2 {
+				if try == maxKills {
 					s.must(args...)
 					return
 				}
@@ -145,12 +146,14 @@ func TestCutoversUnderKillsLoseNoWrite(t *testing.T) {
 				kills++
 				s.start()
 			})
-			status := s.settled()
-			if live = status.Live; live == from {
+			live = s.settled().Live
+			if live == from {
 				undone++
-			} else if status.PauseSeconds > 0 {
-				within = time.Duration(1.5 * status.PauseSeconds * float64(time.Second))
+				within = within * 3 / 2
+			} else if try < maxKills {
+				within = within * 3 / 4
 			}
+			t.Logf("%s: from the %s, try %d, the %s is live", time.Now().Format(time.TimeOnly), from, try+1, live)
 		}
 		app.use(source, target) // From the first switch on, the side that is not live is fenced.
 	}
@@ -176,6 +179,12 @@ func TestCutoverGivesWayToWhatIsInTheWay(t *testing.T) {
 	if status := s.cutover(); status.Phase != "undone" || status.Live != "source" {
 		t.Errorf("%+v", status)
 	}
+
+	// The new side's table is needed for its counter and its trigger.
+	id, release = target.holdTable("shop.orders")
+	s.refused([]string{"cutover", "--yes", "--max-pause", "1500ms"}, "undone", target.Addr(), "in use", fmt.Sprint(id))
+	release()
+	app.advance()
 
 	// A prepared transaction could be committed behind the fence.
 	source.exec("XA START 'x'; INSERT INTO shop.line (order_id) VALUES (1); XA END 'x'; XA PREPARE 'x'")
@@ -260,7 +269,7 @@ func TestCutoverFencesSeveralSourcesTogetherOrNotAtAll(t *testing.T) {
 	target.expect("SELECT id FROM shop.t ORDER BY id", "1, 2, 3, 4, 900")
 }
 
-func TestAnotherProcessUndoesTheCutoverOfOneThatDied(t *testing.T) {
+func TestAFrozenProcessCannotHarmItsSuccessorsCutover(t *testing.T) {
 	source, target := pair(t)
 	source.exec(cutoverShop)
 	all := replicas{configured(t, shopPipeline, target, source).start(), configured(t, shopPipeline, target, source).start()}
@@ -271,19 +280,25 @@ func TestAnotherProcessUndoesTheCutoverOfOneThatDied(t *testing.T) {
 	// The table's counter is equal, so the switch gets as far as its trigger.
 	source.exec("CREATE TRIGGER shop.lined BEFORE INSERT ON shop.line FOR EACH ROW SET NEW.order_id = NEW.order_id")
 	_, release := target.holdTable("shop.line")
-	holder.inBackground("cutover", "--yes", "--max-pause", "1m")
+	exitCode := holder.inBackground("cutover", "--yes", "--max-pause", "1m")
 	target.awaitBlocked("CREATE")
 	source.expectFenced("shop.orders")
-	holder.kill()
+	freeze(t, holder.process.Process.Pid)
 	mentions(t, next.settled().Error, "took the pipeline over")
 	release()
 	app.advance()
 	target.expectTriggers("")
 
 	next.must("cutover", "--yes", "--max-pause", "1m")
-	app.use(target)
+	app.use(source, target)
+	holder.thaw() // It finds that its attempt has failed, and would lift its fence.
+	if code := exitCode(); code != 2 {
+		t.Errorf("exit code %d, want 2", code)
+	}
+	source.expectFenced("shop.orders")
 	app.advance()
 	app.expectAllOn(target)
+	holder.stop()
 
 	// A user who turns the settings round would have the old side copied over the live one.
 	next.stop()

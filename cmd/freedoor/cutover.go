@@ -62,7 +62,7 @@ func cutoverCommand() *cobra.Command {
 	f.StringVar(&c.fence, "fence", "",
 		"rename, or none if you have stopped the writes yourself (default: as in the last switch, or else rename)")
 	f.BoolVar(&c.noReverse, "no-reverse", false, "keep no way back")
-	f.DurationVar(&c.maxPause, "max-pause", cutover.DefaultMaxPause, "undo the switch if writes have paused for so long")
+	f.DurationVar(&c.maxPause, "max-pause", cutover.DefaultMaxPause, "undo the switch if writes pause for longer")
 	for _, other := range []string{"check", "back", "fence", "no-reverse", "max-pause"} {
 		cmd.MarkFlagsMutuallyExclusive("finish", other)
 	}
@@ -153,7 +153,7 @@ func (c *cutoverFlags) confirm(cmd *cobra.Command, warning string) error {
 		return nil
 	}
 	if !term.IsTerminal(int(os.Stdin.Fd())) {
-		return errors.New("nothing was changed, since there is no terminal to ask. " + warning + " To do that, add --yes")
+		return errors.New("nothing was changed: there is no terminal to ask. " + warning + " To do that, add --yes")
 	}
 	fmt.Fprint(cmd.ErrOrStderr(), warning+" Go on? [y/N] ")
 	answered := make(chan string, 1)
@@ -172,15 +172,15 @@ func (c *cutoverFlags) confirm(cmd *cobra.Command, warning string) error {
 }
 
 func formatSwitched(s journal.CutoverStatus) string {
-	text := fmt.Sprintf("Switch the application to the %s now: %s.\n%d tables have moved, and writes paused for %.3fs.\n",
-		s.Live, s.Address, s.Tables, s.PauseSeconds)
+	text := fmt.Sprintf("Switch the application to the %s now: %s.\n", s.Live, s.Address)
+	text += fmt.Sprintf("Tables moved: %d. Writes paused for %.3fs.\n", s.Tables, s.PauseSeconds)
 	switch {
 	case s.Phase == journal.Finished:
 		return text + formatFinished(s)
 	case s.Live == journal.Target:
-		return text + "Its writes flow back to the source. `freedoor cutover --back` goes back, and `--finish` ends that."
+		return text + "Writes flow back to the source. `freedoor cutover --back` goes back, and `--finish` ends that."
 	default:
-		return text + "Its writes flow to the target. `freedoor cutover` switches again, and `--finish` ends that."
+		return text + "Writes flow to the target. `freedoor cutover` switches again, and `--finish` ends that."
 	}
 }
 

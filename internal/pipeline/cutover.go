@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -8,7 +9,6 @@ import (
 
 	"github.com/freedoor/freedoor/internal/config"
 	"github.com/freedoor/freedoor/internal/config/endpoint"
-	"github.com/freedoor/freedoor/internal/fault"
 	"github.com/freedoor/freedoor/internal/job"
 	"github.com/freedoor/freedoor/internal/pipeline/journal"
 	"github.com/freedoor/freedoor/internal/source/binlog"
@@ -80,6 +80,13 @@ func (s *Stream) idleStatus() (status SourceStatus, idle bool) {
 		return SourceStatus{Name: s.Name(), State: Stopped, Error: unfit.Error()}, true
 	}
 	return SourceStatus{Name: s.Name(), State: Finished}, s.pipeline.Journal().Finished
+}
+
+// storedCutover describes the cutover of a pipeline that this process does not hold, or is nil if that is not known.
+func storedCutover(ctx context.Context, p *Pipeline) *journal.CutoverStatus {
+	stored, _ := p.store.Cutovers.All(ctx)
+	j, _ := journal.Of(p.Configured(), stored)
+	return j.Status()
 }
 
 // Configured returns the user's settings, which a cutover does not change.
@@ -186,10 +193,12 @@ func (s *Stream) StopAtFence() (drain func(context.Context) error, err error) {
 			tokens <- token
 			return nil
 		})
-		if failure := s.health.failure(); err != nil && fault.Is(failure) {
-			return fmt.Errorf("%s is stopped: %w", s.name, failure)
+		if err == nil {
+			return nil
 		}
-		return err
+		status := s.Status()
+		why := cmp.Or(status.Error, fmt.Sprintf("it is %.1fs behind", status.LagSeconds))
+		return fmt.Errorf("%s has not reached the fence (%w): %s", s.name, err, why)
 	}, nil
 }
 

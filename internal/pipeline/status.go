@@ -182,6 +182,7 @@ func (p *Pipeline) Unreached(ctx context.Context, holder string, why error) Stat
 	ctx, cancel := context.WithTimeout(ctx, statusTimeout)
 	defer cancel()
 	status := Status{Name: p.Name, State: Starting, Holder: holder, Follow: p.follow()}
+	status.Cutover = storedCutover(ctx, p)
 	addAccount(ctx, p, &status)
 	addDrift(ctx, p, &status)
 	if why != nil {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/freedoor/freedoor/internal/change"
@@ -98,8 +99,9 @@ func (a *attempt) endStreams(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	// A new session counts too, since it may have stopped at the RENAME of an earlier attempt.
 	if !maps.Equal(definitions, a.definitions) {
-		return errors.New("a table was created, altered or dropped meanwhile, or a stream was restarted. Cure: try again")
+		return errors.New("a table was created, altered or dropped, or a stream was restarted. Cure: try again")
 	}
 	// A request that the door has served may order a resync, so the streams end first.
 	a.pipeline.EndStreams()
@@ -141,17 +143,38 @@ func (a *attempt) raiseCounters(ctx context.Context, stored func(change.TableNam
 			return err
 		}
 		for k, m := range old.Moves {
-			into := beforeOpening(a.planned, m.To)
-			if next := counters[tables[k]]; next > least[into] {
-				least[into] = next
+			for _, into := range a.mirrorsOf(m.From) {
+				least[into] = max(least[into], counters[tables[k]])
 			}
 		}
 	}
-	return autoinc.Raise(ctx, a.sides.new.changes, least)
+	maps.DeleteFunc(least, func(_ change.TableName, next uint64) bool { return next == 0 })
+	raise := func() error { return autoinc.Raise(ctx, a.sides.new.changes, least) }
+	return a.sides.new.explainWait(ctx, slices.Collect(maps.Keys(least)), raise)
+}
+
+// mirrorsOf returns the tables of the new side that have a table's rows, by their present names.
+func (a *attempt) mirrorsOf(table change.TableName) (mirrors []change.TableName) {
+	to, _ := a.pipeline.Router.Route(table)
+	for _, c := range to.Copies() {
+		if c.Mode != route.Mirror {
+			continue
+		}
+		for _, shard := range c.Shards() {
+			mirrors = append(mirrors, a.sides.new.variables.Stores(shard.Into))
+		}
+	}
+	return mirrors
 }
 
 func (a *attempt) createTriggers(ctx context.Context) error {
-	return objects.CreateTriggers(ctx, a.sides.new.changes, a.planned.To.Triggers)
+	triggers := a.planned.To.Triggers
+	var tables []change.TableName
+	for _, trigger := range triggers {
+		tables = append(tables, trigger.Table)
+	}
+	create := func() error { return objects.CreateTriggers(ctx, a.sides.new.changes, triggers) }
+	return a.sides.new.explainWait(ctx, tables, create)
 }
 
 // readStart comes before the new side is opened, so the way back misses none of its writes.

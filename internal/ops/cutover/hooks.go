@@ -31,7 +31,8 @@ func (s *Service) tellHooks(p *pipeline.Pipeline) {
 		t.hook = hook.Name
 		s.startUnlessBusy(t, func() {
 			if err := s.tell(p.Name, hook); err != nil {
-				s.logOf(p).Warn("a hook was not told of the cutover, and is tried again", "hook", hook.Name, "error", err)
+				const message = "a hook was not told of the cutover, and is tried again"
+				s.logOf(p).Warn(message, "hook", hook.Name, "error", err)
 				_ = wait.Sleep(s.life, hookRetryDelay)
 			}
 		})

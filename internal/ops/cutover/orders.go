@@ -81,7 +81,7 @@ func checkOrder(p *pipeline.Pipeline, to journal.Side) error {
 	j := p.Journal()
 	switch {
 	case j.Finished:
-		return refuse("the cutover of pipeline %s is finished, and its %s is live. There is no way back", p.Name, j.Live())
+		return refuse("the cutover of pipeline %s is finished, and its %s is live for good", p.Name, j.Live())
 	case j.Live() != to:
 		return nil
 	case to == journal.Target:
@@ -153,8 +153,10 @@ func catchUp(ctx context.Context, p *pipeline.Pipeline, o Options) error {
 
 // begin journals an attempt, and does what can be done ahead of the pause.
 func begin(life context.Context, a *attempt) error {
-	ctx, cancel := context.WithTimeout(life, warmUpTimeout)
+	// With no deadline, each statement waits only lockWait for its table. The stream would queue behind it.
+	ctx, cancel := context.WithCancel(life)
 	defer cancel()
+	defer time.AfterFunc(warmUpTimeout, cancel).Stop()
 	p := a.pipeline
 	err := p.EditJournal(ctx, func(j *journal.Journal) error {
 		if j.Step != "" {

@@ -150,6 +150,16 @@ func (s *server) execLocking(ctx context.Context, statement string, tables []cha
 	return blockedError{server: s, tables: tables, since: began}
 }
 
+// explainWait runs do, which uses the pool. If that gives up waiting, its error is a blockedError.
+func (s *server) explainWait(ctx context.Context, tables []change.TableName, do func() error) error {
+	began := time.Now()
+	err := do()
+	if mysqlconn.Contended(err) || err != nil && ctx.Err() != nil && time.Since(began) > breather {
+		return blockedError{server: s, tables: tables, since: began}
+	}
+	return err
+}
+
 // blockedError is a statement that did not get its tables in time.
 type blockedError struct {
 	server *server

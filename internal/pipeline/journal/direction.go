@@ -29,7 +29,8 @@ func (j Journal) Direct(p config.Pipeline) (config.Pipeline, error) {
 		}
 		source := p.From[0]
 		directed.Router = router
-		directed.To = config.Target{Name: source.Name, Kind: config.ToMySQL, Endpoint: at(source, j.Last.From[0].Server)}
+		directed.To = config.Target{Name: source.Name, Kind: config.ToMySQL}
+		directed.To.Endpoint = at(source, j.Last.From[0].Server)
 		directed.From[0] = config.Source{
 			Name:             j.Last.To.Name, // The stream's records are under it, whatever the settings say now.
 			Endpoint:         p.To.Endpoint,
