@@ -72,3 +72,15 @@ func TestAStoredWalkThroughADescendingKeyGoesOnUpward(t *testing.T) {
 	s.finished(id)
 	target.expect("SELECT MIN(n), MAX(n), COUNT(*) FROM shop.t WHERE n > 1", "151 300 150")
 }
+
+// The narrow rows come first, so the read that meets the wide ones asks for too many, and is cut short.
+func TestWideRowsUnderADescendingKeyAreAllCopied(t *testing.T) {
+	source, target := pair(t)
+	source.exec("CREATE DATABASE shop; CREATE TABLE shop.t (t INT, n INT, body LONGTEXT, PRIMARY KEY (t, n DESC));"+
+		"INSERT INTO shop.t SELECT n DIV 50, n, REPEAT('x', IF(n BETWEEN 70 AND 110, 300000, 1)) FROM %s", series(160))
+	s := follow(t, source, target, "shop.*")
+	if j := s.finished(s.backfill(`{"schema": "shop", "method": "range"}`).ID); j.RowsDone != 160 {
+		t.Errorf("%d rows were copied", j.RowsDone)
+	}
+	expectEqual(t, source, target, "shop.t")
+}

@@ -9,7 +9,7 @@ import (
 func TestTheDefaultMethodGoesByTheJobsSizeAndByOtter(t *testing.T) {
 	source, target := pair(t)
 	// The statistics of shop.big stay those of an empty table.
-	source.exec(`CREATE DATABASE shop; USE shop; CREATE TABLE big (id INT PRIMARY KEY, v INT, KEY (v)) STATS_PERSISTENT = 1 STATS_AUTO_RECALC = 0;
+	source.exec(`CREATE DATABASE shop; USE shop; CREATE TABLE big (id INT PRIMARY KEY, v INT, KEY (v)) /*!50606 STATS_PERSISTENT = 1 STATS_AUTO_RECALC = 0 */;
 		CREATE TABLE one (id INT PRIMARY KEY); CREATE TABLE otter LIKE one; ANALYZE TABLE big;
 		INSERT INTO one VALUES (1); INSERT INTO otter VALUES (1); INSERT INTO big SELECT n, n FROM %s; FLUSH TABLES`, series(100_000))
 	s := configured(t, "pipelines: [{name: p, from: [a], to: t, tables: [{match: shop.otter, key_order: column}, {match: shop.big}, {match: shop.one}]}]", target, source).start()

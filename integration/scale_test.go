@@ -26,7 +26,7 @@ func TestManySmallTablesShareTheirCommits(t *testing.T) {
 	const tables = 40
 	source, target := pair(t)
 	setup := `CREATE DATABASE shop; USE shop; CREATE TABLE vacant (id INT PRIMARY KEY); CREATE TABLE keyless (v INT); INSERT INTO keyless VALUES (1), (1);
-		CREATE TABLE grown (id INT PRIMARY KEY) STATS_PERSISTENT = 1 STATS_AUTO_RECALC = 0; INSERT INTO grown SELECT n FROM ` + series(300) + `; FLUSH TABLES;
+		CREATE TABLE grown (id INT PRIMARY KEY) /*!50606 STATS_PERSISTENT = 1 STATS_AUTO_RECALC = 0 */; INSERT INTO grown SELECT n FROM ` + series(300) + `; FLUSH TABLES;
 		CREATE TABLE unfit (id VARCHAR(9) PRIMARY KEY); INSERT INTO unfit VALUES ('c'), (CONCAT('a', CHAR(1 USING utf8mb4)));`
 	names := []string{"shop.vacant", "shop.keyless", "shop.grown", "shop.unfit"}
 	keys := []struct{ column, value string }{
