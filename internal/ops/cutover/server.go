@@ -167,7 +167,9 @@ type blockedError struct {
 	since  time.Time
 }
 
-func (e blockedError) Error() string { return "the tables on " + e.server.at.Addr + " are in use" }
+func (e blockedError) Error() string {
+	return "the tables on " + e.server.at.Addr + " are in use, or the server needs more time for them"
+}
 
 // holders says who uses them.
 func (e blockedError) holders(ctx context.Context) string {
