@@ -1,6 +1,7 @@
 package retl
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -120,13 +121,15 @@ func TestOnlyCommittedWholeAndAcceptedChangesAreCures(t *testing.T) {
 		watch.watch(hasherOf(table).hash(table.KeyOf(c.After)))
 	}
 
+	watch.applied(live, nil) // a try that was to go with its commit, and was rolled back
 	watch.applied(live, []sink.Refetch{{Table: table, Keys: []change.Key{"refetched"}}})
 	watch.refused(RowRejects(Reject{Reason: Refused}, live[2]))
 	if early := watch.take(); len(early) > 0 {
 		t.Errorf("before the commit: %+v", early)
 	}
 	watch.committed()
-	if cures := watch.take(); len(cures) != 1 || cures[0].key != "whole" {
+	cures := watch.take()
+	if len(cures) == 0 || slices.ContainsFunc(cures, func(c cure) bool { return c.key != "whole" }) {
 		t.Errorf("after the commit: %+v", cures)
 	}
 }

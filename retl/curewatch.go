@@ -176,12 +176,13 @@ func (w *cureWatch) applied(live []change.Change, refetches []sink.Refetch) {
 			f.addLive(c, exact[c.Table] && !c.Inferred)
 		}
 	}
-	unwritten := unwrittenRows(refetches, nil)
 	for _, f := range finders {
 		if f != nil {
-			w.uncommitted.add(withoutRows(f.found, unwritten))
+			w.uncommitted.add(f.found)
 		}
 	}
+	// That includes the cures of an earlier try, which was rolled back before the target had answered for its rows.
+	w.uncommitted.cures = withoutRows(w.uncommitted.cures, unwrittenRows(refetches, nil))
 }
 
 // refused takes the rejects of live changes before they are stored.
