@@ -80,6 +80,20 @@ func TestLoadDataHidesNoRefusal(t *testing.T) {
 	}
 }
 
+// A field has no character set of its own, so the column would take these bytes for other text, without a warning.
+func TestLoadDataNoticesAColumnThatWasConvertedMeanwhile(t *testing.T) {
+	source, target := pair(t)
+	source.exec(`CREATE DATABASE shop; CREATE TABLE shop.t (id INT PRIMARY KEY, note VARCHAR(300) CHARSET latin1);
+		INSERT INTO shop.t SELECT n, CONCAT(_latin1 X'C3A9', REPEAT('x', 200)) FROM %s`, series(900))
+	allowInfile(t, target)
+	s := follow(t, source, target, "shop.*")
+	source.exec("UPDATE shop.t SET id = 0 WHERE id = 1")
+	s.wait()
+	target.exec("ALTER TABLE shop.t CONVERT TO CHARACTER SET utf8mb4")
+	s.must("backfill", "shop.*", "--method", "range")
+	target.expect("SELECT COUNT(*), SUM(HEX(LEFT(note, 2)) = 'C383C2A9') FROM shop.t", "900 900")
+}
+
 func TestMaxWorkersIsACeiling(t *testing.T) {
 	source, target := pair(t)
 	source.exec("CREATE DATABASE shop; CREATE TABLE shop.t (id INT PRIMARY KEY); INSERT INTO shop.t SELECT n FROM %s", series(45_000))

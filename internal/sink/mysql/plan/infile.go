@@ -13,7 +13,10 @@ import (
 // Infile is a table's LOAD DATA.
 type Infile struct {
 	// Tail is the statement from INTO on.
-	Tail    string
+	Tail string
+	// Guard must come before it, in the same transaction. It fails if a column has another character set than was
+	// planned for, since that would take a field's bytes for other text. Its lock then keeps the table as it is.
+	Guard   string
 	columns []insertColumn
 }
 
@@ -24,6 +27,7 @@ func (p *Plan) Infile() (_ Infile, ok bool) {
 		return Infile{}, false
 	}
 	var fields, assignments []string
+	converted := []string{"FALSE"}
 	for i, c := range p.Insert.columns {
 		conversion, ok := sqlvalue.InfileConversion(&p.Source.Columns[c.source], p.Stored[c.source])
 		if !ok {
@@ -33,6 +37,8 @@ func (p *Plan) Infile() (_ Infile, ok bool) {
 		if conversion != "" {
 			field = fmt.Sprint("@field", i)
 			assignments = append(assignments, c.name+"="+fmt.Sprintf(conversion, field))
+		} else {
+			converted = append(converted, "CHARSET(t."+c.name+")<>"+charsetSQL(p.Stored[c.source]))
 		}
 		fields = append(fields, field)
 	}
@@ -43,7 +49,18 @@ func (p *Plan) Infile() (_ Infile, ok bool) {
 	if len(assignments) > 0 {
 		tail += " SET " + strings.Join(assignments, ",")
 	}
-	return Infile{Tail: tail, columns: p.Insert.columns}, true
+	// The sum overflows, which is an error. The join gives it a row, and reads none.
+	const overflow = "SELECT ~0 + (%s) FROM (SELECT 1) one LEFT JOIN %s t ON FALSE"
+	guard := fmt.Sprintf(overflow, strings.Join(converted, " OR "), p.Target.Name.Quoted())
+	return Infile{Tail: tail, Guard: guard, columns: p.Insert.columns}, true
+}
+
+// charsetSQL lets the server name a column's character set, since utf8mb3 has two names.
+func charsetSQL(c *change.Column) string {
+	if c.Kind() != change.Text {
+		return "'binary'"
+	}
+	return "CHARSET(_" + c.Charset + "'')"
 }
 
 // Fits reports whether a line can spell a row.

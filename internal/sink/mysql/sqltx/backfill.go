@@ -3,6 +3,7 @@ package sqltx
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/freedoor/freedoor/internal/change"
 	"github.com/freedoor/freedoor/internal/sink/mysql/plan"
@@ -112,10 +113,5 @@ func (w *RowWriter) presentKeys(ctx context.Context, p *plan.Plan, rows []change
 
 // hasEnumError reports whether a row has an ENUM's error value, which gives a warning.
 func hasEnumError(enums []int, row change.Row) bool {
-	for _, i := range enums {
-		if row[i] == enumError {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(enums, func(i int) bool { return row[i] == enumError })
 }

@@ -44,6 +44,7 @@ func (t *Tx) loadInfile(ctx context.Context, infile plan.Infile, rows []change.R
 	defer mysql.DeregisterReaderHandler(name)
 
 	t.Queue("SAVEPOINT loading")
+	t.Queue(infile.Guard)
 	t.Queue("LOAD DATA LOCAL INFILE 'Reader::" + name + "'" + infile.Tail)
 	// The sum overflows, which is an error, unless the load was clean.
 	_, err = t.Exec(ctx, fmt.Sprintf("SELECT ~0 + (@@warning_count > 0 OR ROW_COUNT() <> %d)", len(rows)))
