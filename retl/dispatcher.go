@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/freedoor/freedoor/internal/fault"
+	"github.com/freedoor/freedoor/internal/mysql/mysqlconn"
 	"github.com/freedoor/freedoor/internal/sink"
 	"github.com/freedoor/freedoor/retl/receipt"
 )
@@ -166,7 +167,7 @@ func (d *dispatcher) runTurn(ctx context.Context, t *turn) error {
 func (d *dispatcher) measure(t *turn, outcomes []*outcome) {
 	sample := turnSample{began: t.began, ended: time.Now(), running: t.running}
 	for _, o := range outcomes {
-		if o.lag >= harmfulLag {
+		if o.lag >= harmfulLag || mysqlconn.OverLimit(o.err) {
 			d.scheduler.workers.backOff(sample.ended)
 		}
 		if o.err != nil {

@@ -9,6 +9,9 @@ import (
 	"testing/synctest"
 	"time"
 
+	gomysql "github.com/go-mysql-org/go-mysql/mysql"
+	"github.com/go-sql-driver/mysql"
+
 	"github.com/freedoor/freedoor/internal/change"
 	"github.com/freedoor/freedoor/internal/fault"
 	"github.com/freedoor/freedoor/internal/sink"
@@ -111,6 +114,24 @@ func TestRanksShareTheTurnsEqually(t *testing.T) {
 		synctest.Wait()
 		d.expectStarts(t, itemsName, 8500*time.Millisecond) // it does not wait for a large turn to end
 	})
+}
+
+func TestWorkersBackOffWhenAServerAllowsNoMoreConnections(t *testing.T) {
+	for number, want := range map[uint16]int{
+		gomysql.ER_CON_COUNT_ERROR:    minWorkers,
+		gomysql.ER_USER_LIMIT_REACHED: minWorkers,
+		gomysql.ER_LOCK_WAIT_TIMEOUT:  FirstWorkers,
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			fails := func(*Chunk) error { return &mysql.MySQLError{Number: number} }
+			large := Chunk{Table: itemsName, Purpose: Copy, Range: &change.Range{}}
+			d := startDispatch(t, &timedServer{duration: time.Second, errOf: fails}, large)
+			d.runUntil(1500 * time.Millisecond)
+			if got := d.dispatcher.scheduler.workers.level(time.Now()); got != want {
+				t.Errorf("after error %d there are %d workers, want %d", number, got, want)
+			}
+		})
+	}
 }
 
 func TestASecondSmallTurnBeginsOnlyIfTheFirstIsSlow(t *testing.T) {

@@ -9,8 +9,8 @@ import (
 const (
 	// defaultWorkers is the ceiling that a pipeline's streams share, unless the user gives max_workers.
 	defaultWorkers = 16
-	// connectionsPerWorker is how many connections a target must allow for each of those.
-	connectionsPerWorker = 8
+	// A target must allow so many connections for each of the default's workers, and for each of the user's.
+	connectionsPerDefaultWorker, connectionsPerWorker = 8, 2
 )
 
 // workerCeiling returns the most workers that each of the pipeline's streams may have.
@@ -21,17 +21,21 @@ func (p *Pipeline) workerCeiling() int {
 	return max(defaultWorkers/len(p.From), retl.FirstWorkers)
 }
 
-// allowedWorkers lowers the default ceiling for a target that allows few connections, which others need too.
-func (s *session) allowedWorkers(ctx context.Context) (int, error) {
-	p := s.stream.pipeline
+// workersWithin lowers the ceiling for a target that allows few connections, which others need too.
+func (p *Pipeline) workersWithin(connections int) int {
+	allowed := connections / connectionsPerDefaultWorker
 	if p.MaxWorkers > 0 {
-		return p.MaxWorkers, nil
+		allowed = connections / connectionsPerWorker / len(p.From)
 	}
+	return min(p.workerCeiling(), max(allowed, retl.FirstWorkers))
+}
+
+// allowedWorkers returns the session's ceiling.
+func (s *session) allowedWorkers(ctx context.Context) (int, error) {
 	var connections int
-	const query = "SELECT IF(@@max_user_connections > 0, @@max_user_connections, @@max_connections)"
+	const query = "SELECT LEAST(@@max_connections, IF(@@max_user_connections > 0, @@max_user_connections, ~0))"
 	err := s.target.CheckpointDB.GetContext(ctx, &connections, query)
-	allowed := max(connections/connectionsPerWorker, retl.FirstWorkers)
-	return min(p.workerCeiling(), allowed), err
+	return s.stream.pipeline.workersWithin(connections), err
 }
 
 // workers returns how many large look-ups the stream may now run at once, or 0 between sessions.

@@ -69,7 +69,7 @@ func explainConnect(err error, cfg *mysql.Config) error {
 			Cause("the password of %s on %s is stored in the unsafe form of MySQL 4.0", cfg.User, cfg.Addr).
 			Cure("set it again, which changes no other account: " +
 				"SET SESSION old_passwords = 0; SET PASSWORD FOR 'user'@'host' = PASSWORD('…');")
-	case overLimit(err):
+	case OverLimit(err):
 		return fmt.Errorf("%w. Cure: allow more connections there, "+
 			"with ALTER USER … WITH MAX_USER_CONNECTIONS, max_user_connections or max_connections", cause)
 	case Refused(err):

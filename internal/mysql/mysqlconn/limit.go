@@ -14,8 +14,8 @@ import (
 // regrowAfter is how long a pool keeps to a limit that it has met.
 const regrowAfter = time.Minute
 
-// overLimit reports whether a server allows no more connections.
-func overLimit(err error) bool {
+// OverLimit reports whether a server allows no more connections.
+func OverLimit(err error) bool {
 	switch Number(err) {
 	case gomysql.ER_CON_COUNT_ERROR, gomysql.ER_TOO_MANY_USER_CONNECTIONS, gomysql.ER_USER_LIMIT_REACHED:
 		return true
@@ -43,7 +43,7 @@ func openShrinking(c driver.Connector, size int) *sql.DB {
 
 func (c *shrinkingConnector) Connect(ctx context.Context) (driver.Conn, error) {
 	conn, err := c.Connector.Connect(ctx)
-	if !overLimit(err) {
+	if !OverLimit(err) {
 		return conn, err
 	}
 	c.mu.Lock()
