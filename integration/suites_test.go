@@ -46,6 +46,7 @@ var mysqlTests = []string{
 // slowTests take longest. TestChaos and TestHardCases are slow too, but they cover too much to be left out.
 var slowTests = []string{
 	"TestAFrozenProcessCannotHarmItsSuccessorsCutover",
+	"TestAPartOfASchemaMovesAndBothPartsKeepWorking",
 	"TestAPipelineThatDoesNotFollowServesAReplica",
 	"TestATransactionThatIsCutHalfwayArrivesWhole",
 	"TestATwoWayPairEndsEqualThroughKillsAndFallsSilent",

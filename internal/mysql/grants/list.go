@@ -20,7 +20,7 @@ type List struct {
 
 // Grant gives privileges, or takes global ones back for one schema.
 type Grant struct {
-	// Privileges are as the server spells them, some with a list of columns.
+	// Privileges are as the server spells them, some with a sorted list of quoted columns.
 	Privileges []string
 	// On has no Name for a whole schema, whose name is then a pattern of LIKE. It is zero for the whole server.
 	On change.TableName
@@ -52,6 +52,7 @@ var (
 	roleLine      = regexp.MustCompile("^GRANT (" + roleName + "(?:," + roleName + ")*) TO ")
 	role          = regexp.MustCompile(roleName)
 	privilege     = regexp.MustCompile(`\w[\w ]*(?:\((?:` + quotedName + "|[^`)])*\\))?")
+	column        = regexp.MustCompile(quotedName + "|[^ ,][^,]*")
 	likeCharacter = regexp.MustCompile(`(?s)\\.|.`)
 )
 
@@ -67,7 +68,7 @@ func Parse(lines ...string) (list List) {
 			continue
 		}
 		list.Grants = append(list.Grants, Grant{
-			Privileges: privilege.FindAllString(match[2], -1),
+			Privileges: parsePrivileges(match[2]),
 			On:         change.TableName{Schema: unquote(match[4]), Name: unquote(match[5])},
 			Routine:    match[3],
 			Revoked:    match[1] == "REVOKE",
@@ -75,6 +76,25 @@ func Parse(lines ...string) (list List) {
 		})
 	}
 	return list
+}
+
+func parsePrivileges(text string) []string {
+	privileges := privilege.FindAllString(text, -1)
+	for i, each := range privileges {
+		bare, list, onColumns := strings.Cut(each, " (")
+		if !onColumns {
+			continue
+		}
+		columns := column.FindAllString(strings.TrimSuffix(list, ")"), -1)
+		for k, name := range columns {
+			if name[0] != '`' { // as MySQL 5.7 shows it
+				columns[k] = change.QuoteName(name)
+			}
+		}
+		slices.Sort(columns)
+		privileges[i] = bare + " (" + strings.Join(columns, ", ") + ")"
+	}
+	return privileges
 }
 
 func unquote(name string) string {

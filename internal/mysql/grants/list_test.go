@@ -32,6 +32,7 @@ func TestParseKeepsNoHash(t *testing.T) {
 	got := Parse(
 		"GRANT USAGE ON *.* TO `app`@`%` IDENTIFIED BY PASSWORD '*0123456789'",
 		"GRANT SELECT (`a, b`, `c ON d`), LOCK TABLES ON `s``1`.`t` TO `app`@`%` WITH GRANT OPTION",
+		"GRANT UPDATE (rank, due date) ON `s`.`t` TO 'app'@'%'",
 		"GRANT EXECUTE ON PROCEDURE `s`.`p` TO 'app'@'%'",
 		"GRANT PROXY ON ``@`` TO `app`@`%`",
 		"GRANT `reader`@`%`,`writer`@`%` TO `app`@`%`")
@@ -43,6 +44,7 @@ func TestParseKeepsNoHash(t *testing.T) {
 				On:         change.TableName{Schema: "s`1", Name: "t"},
 				Grantable:  true,
 			},
+			{Privileges: []string{"UPDATE (`due date`, `rank`)"}, On: change.TableName{Schema: "s", Name: "t"}},
 			{Privileges: []string{"EXECUTE"}, On: change.TableName{Schema: "s", Name: "p"}, Routine: "PROCEDURE"},
 		},
 		Roles: []string{"`reader`@`%`", "`writer`@`%`"},

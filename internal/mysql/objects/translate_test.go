@@ -21,7 +21,8 @@ func TestUsesTellsTablesFromColumns(t *testing.T) {
 		"SELECT TRIM('x' FROM city) INTO @a FROM a ORDER BY id, city":                    "SELECT a",
 		"INSERT IGNORE INTO a (city) VALUES (1) ON DUPLICATE KEY UPDATE city = 1, b = 2": "INSERT a",
 		"UPDATE a x JOIN b USING (city) SET x.city = 1, city = REPLACE(city, 1, 2)":      "UPDATE a, SELECT b",
-		"DELETE FROM `a` WHERE (SELECT 1 FROM (b, v) JOIN o.t)":                          "DELETE a, SELECT b, SELECT v, SELECT t",
+
+		"DELETE FROM `a` WHERE (SELECT 1 FROM (b, v) JOIN o.t)": "DELETE a, SELECT b, SELECT v, SELECT t",
 
 		"SELECT 1 FROM (SELECT 1, city FROM a) d, b FOR UPDATE; SET city = 1":                "SELECT a, SELECT b",
 		"SET NEW.city = fee(NOW()); CALL p(city); -- FROM a\nSET @x = 'FROM b'":              "EXECUTE Fee, EXECUTE p",
