@@ -21,6 +21,10 @@ var (
 
 const shopPipeline = "pipelines:\n  - {name: shop, from: a, to: t, tables: [shop.*]}\n"
 
+// plainTable has no counter, and no foreign key by which another table's ALTER would lock it. So a transaction that
+// holds it on the new side stops no step but a trigger's or a RENAME.
+const plainTable = "; CREATE TABLE plain (id INT PRIMARY KEY)"
+
 func TestCutoverThereAndBackAndFinish(t *testing.T) {
 	source, target := pair(t)
 	source.exec(cutoverShop + "; CREATE TABLE log (line TEXT); INSERT INTO log VALUES ('a'), ('a')")
@@ -168,7 +172,7 @@ func TestCutoversUnderKillsLoseNoWrite(t *testing.T) {
 
 func TestCutoverGivesWayToWhatIsInTheWay(t *testing.T) {
 	source, target := pair(t)
-	source.exec(cutoverShop)
+	source.exec(cutoverShop + plainTable)
 	s := follow(t, source, target, "shop.*").copyAll()
 	app := startApplication(t, source)
 
@@ -204,7 +208,7 @@ func TestCutoverGivesWayToWhatIsInTheWay(t *testing.T) {
 	s.must("cutover", "--yes", "--max-pause", "1m")
 	app.use(source, target)
 	s.wait()
-	_, release = source.holdTable("shop._line_fenced")
+	_, release = source.holdTable("shop._plain_fenced")
 	s.refused([]string{"cutover", "--back", "--yes", "--max-pause", "1500ms"}, "undone", "target is still live")
 	app.advance()
 	source.expectTriggers("")
@@ -271,15 +275,14 @@ func TestCutoverFencesSeveralSourcesTogetherOrNotAtAll(t *testing.T) {
 
 func TestAFrozenProcessCannotHarmItsSuccessorsCutover(t *testing.T) {
 	source, target := pair(t)
-	source.exec(cutoverShop)
+	source.exec(cutoverShop + plainTable)
 	all := replicas{configured(t, shopPipeline, target, source).start(), configured(t, shopPipeline, target, source).start()}
 	holder, others := all.around("shop")
 	next := others[0].copyAll()
 	app := startApplication(t, source)
 
-	// The table's counter is equal, so the switch gets as far as its trigger.
-	source.exec("CREATE TRIGGER shop.lined BEFORE INSERT ON shop.line FOR EACH ROW SET NEW.order_id = NEW.order_id")
-	_, release := target.holdTable("shop.line")
+	source.exec("CREATE TRIGGER shop.same BEFORE INSERT ON shop.plain FOR EACH ROW SET NEW.id = NEW.id")
+	_, release := target.holdTable("shop.plain")
 	exitCode := holder.inBackground("cutover", "--yes", "--max-pause", "1m")
 	target.awaitBlocked("CREATE")
 	source.expectFenced("shop.orders")
