@@ -21,9 +21,9 @@ var (
 
 const shopPipeline = "pipelines:\n  - {name: shop, from: a, to: t, tables: [shop.*]}\n"
 
-// plainTable has no counter, and no foreign key by which another table's ALTER would lock it. So a transaction that
+// unlinkedTable has no counter, and no foreign key by which another table's ALTER would lock it. So a transaction that
 // holds it on the new side stops no step but a trigger's or a RENAME.
-const plainTable = "; CREATE TABLE plain (id INT PRIMARY KEY)"
+const unlinkedTable = "; CREATE TABLE plain (id INT PRIMARY KEY)"
 
 func TestCutoverThereAndBackAndFinish(t *testing.T) {
 	source, target := pair(t)
@@ -172,7 +172,7 @@ func TestCutoversUnderKillsLoseNoWrite(t *testing.T) {
 
 func TestCutoverGivesWayToWhatIsInTheWay(t *testing.T) {
 	source, target := pair(t)
-	source.exec(cutoverShop + plainTable)
+	source.exec(cutoverShop + unlinkedTable)
 	s := follow(t, source, target, "shop.*").copyAll()
 	app := startApplication(t, source)
 
@@ -275,7 +275,7 @@ func TestCutoverFencesSeveralSourcesTogetherOrNotAtAll(t *testing.T) {
 
 func TestAFrozenProcessCannotHarmItsSuccessorsCutover(t *testing.T) {
 	source, target := pair(t)
-	source.exec(cutoverShop + plainTable)
+	source.exec(cutoverShop + unlinkedTable)
 	all := replicas{configured(t, shopPipeline, target, source).start(), configured(t, shopPipeline, target, source).start()}
 	holder, others := all.around("shop")
 	next := others[0].copyAll()
