@@ -131,7 +131,7 @@ func (a *Alterer) replacedOnSource(
 	differs := func(x columnIndex) bool { return x.unique != added.unique || !slices.Equal(x.columns, added.columns) }
 	alike := slices.DeleteFunc(columnIndexes(bodyLines(shown)...), differs)
 	old := present[slices.IndexFunc(present, added.contendsWith)]
-	others := slices.DeleteFunc(slices.Clone(present), func(x columnIndex) bool { return differs(x) || x.name == old.name })
 	hasName := func(x columnIndex) bool { return strings.EqualFold(x.name, old.name) }
+	others := slices.DeleteFunc(slices.Clone(present), func(x columnIndex) bool { return differs(x) || hasName(x) })
 	return slices.ContainsFunc(alike, hasName) && len(alike) <= len(others)+1, nil
 }
