@@ -35,7 +35,7 @@ type fakeServer struct {
 func (s *fakeServer) Connect(context.Context) (driver.Conn, error) { return s, nil }
 func (*fakeServer) Close() error                                   { return nil }
 func (s *fakeServer) ExecContext(_ context.Context, packet string, _ []driver.NamedValue) (driver.Result, error) {
-	s.packets = append(s.packets, packet)
+	s.packets = append(s.packets, strings.Clone(packet)) // as the driver does, since the caller reuses its bytes
 	if s.refuses != "" && strings.Contains(packet, s.refuses) {
 		return nil, &gomysql.MyError{Code: gomysql.ER_DATA_TOO_LONG, State: "22001", Message: "too long"}
 	}
