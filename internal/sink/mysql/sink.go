@@ -109,6 +109,12 @@ func New(c Config) *Sink {
 		Channel: c.Channel, Trash: c.Trash, LockWaits: c.LockWaits, OnAdapted: c.OnAdapted, Log: c.Log,
 		KeepsMisfits: c.KeepsMisfits,
 	}
+	tables.Copies = func() (copies []change.TableName) {
+		for _, p := range plans.All() {
+			copies = append(copies, p.Into)
+		}
+		return copies
+	}
 	s := &Sink{
 		target:  target,
 		server:  c.Server,

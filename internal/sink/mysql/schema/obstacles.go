@@ -3,6 +3,7 @@ package schema
 import (
 	"context"
 	"regexp"
+	"slices"
 
 	gomysql "github.com/go-mysql-org/go-mysql/mysql"
 
@@ -45,6 +46,7 @@ func (s *ddlSession) freeCheckName(
 
 // releaseChildren drops the foreign keys that refer to the copy of a table whose engine has none, such as MyISAM.
 // Without foreign_key_checks a source takes those, and they do not keep it from changing the table.
+// A table that only the target has keeps its foreign key, and the stream stops.
 func (s *ddlSession) releaseChildren(ctx context.Context, refused step, refusal error) ([]step, error) {
 	if s.adapter == nil || refused.Need != essential || !neededByChild(refusal) {
 		return nil, nil
@@ -60,12 +62,18 @@ func (s *ddlSession) releaseChildren(ctx context.Context, refused step, refusal 
 		change.TableName
 		ForeignKey string `db:"foreign_key"`
 	}
-	stored := s.config.Target.Server().Stores(parent.edit.New.Into)
+	server := s.config.Target.Server()
+	stored := server.Stores(parent.edit.New.Into)
 	if err := s.conn.SelectContext(ctx, &children, query, stored.Schema, stored.Name); err != nil {
 		return nil, err
 	}
 	var steps []step
+	copies := s.config.Copies()
 	for _, child := range children {
+		isChild := func(into change.TableName) bool { return server.Stores(into) == child.TableName }
+		if !slices.ContainsFunc(copies, isChild) {
+			continue
+		}
 		name := change.QuoteName(child.ForeignKey)
 		steps = append(steps, step{
 			SQL:     "ALTER TABLE " + child.Quoted() + " DROP FOREIGN KEY " + name,

@@ -33,6 +33,8 @@ type Config struct {
 	Source func() *sqlx.DB
 	// Router tells where the parent of a foreign key goes.
 	Router *route.Router
+	// Copies returns the target's tables that the stream writes to.
+	Copies func() []change.TableName
 	Shards *shards.Registry
 	// Channel signs the statements, if the target is a side of a two-way pair.
 	Channel twoway.Channel
