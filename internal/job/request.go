@@ -80,6 +80,10 @@ type Resync struct {
 	AfterBackfills bool `json:"after_backfills,omitempty" doc:"It waits until the pipeline's backfills have ended."`
 }
 
+// OverlapCause is that of a resync for changes that may have been applied twice. The target had its rows before the
+// stream did, so this resync deletes only further copies of a row that the source has.
+const OverlapCause = "a start onto existing rows, in a table without a key"
+
 // AnyDeletes is a max_deletes that no table reaches, and that JSON still keeps exact.
 const AnyDeletes int64 = 1<<53 - 1
 

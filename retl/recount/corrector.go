@@ -72,7 +72,9 @@ func (c *corrector) step(ctx context.Context, groups []multiset.Group, changes [
 		}
 		result.Rows += g.Source
 		found := Differences(g)
-		result.Corrected = append(result.Corrected, c.allowed(found)...)
+		if g.Source > 0 || !order.OnlyDoubles {
+			result.Corrected = append(result.Corrected, c.allowed(found)...)
+		}
 		if order.IgnoresExtra {
 			found = slices.DeleteFunc(found, func(d Difference) bool { return d.Missing < 0 })
 		}

@@ -49,6 +49,8 @@ type Order struct {
 	// MaxDeletes is the most extra rows to delete. KeepDeleted, unless it is nil, gets them first.
 	MaxDeletes  int64
 	KeepDeleted func(ctx context.Context, rows []sink.Place) error
+	// OnlyDoubles keeps the extra rows of which the source has no copy at all.
+	OnlyDoubles bool
 	// Report is called after each step.
 	Report func(ctx context.Context, step Step) error
 }

@@ -141,6 +141,7 @@ func (k keylessTable) repair(ctx context.Context, mayDelete bool) error {
 	v, progress := k.verifier, k.shard.progress
 	corrected := map[change.Key]bool{}
 	order := recount.Order{Writes: true, KeepDeleted: k.shard.session.KeepDeleted}
+	order.OnlyDoubles = v.Job.Request.Resync != nil && v.Job.Request.Resync.Cause == job.OverlapCause
 	order.Report = func(ctx context.Context, step recount.Step) error {
 		for _, d := range step.Corrected {
 			kind, copies := kindAndCopies(d)

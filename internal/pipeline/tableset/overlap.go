@@ -51,7 +51,7 @@ func resyncOverlaps(ctx context.Context, c Config, mappings []sink.Mapping) erro
 		}
 		const message = "the table has no key, and its target has rows that changes may add again, so it is resynced"
 		c.Log.Warn(message, "table", m.Source.Name)
-		resync := job.Resync{Cause: "a start onto existing rows, in a table without a key"}
+		resync := job.Resync{Cause: job.OverlapCause}
 		if err := c.Resyncs.Table(ctx, resync, sink.ResyncRequest{Mapping: m, Extra: true}); err != nil {
 			return err
 		}
