@@ -1,6 +1,11 @@
 package integration
 
-import "testing"
+import (
+	"sync"
+	"testing"
+
+	"github.com/freedoor/freedoor/internal/testserver"
+)
 
 // This file has changes to a table's rows that the binlog shows under another name, or only seems to show.
 
@@ -52,4 +57,107 @@ func TestChildrenStayRightAfterTheirParentIsCopiedAndRenamed(t *testing.T) {
 	if now := s.allJobs(); len(now) != jobs {
 		t.Errorf("the cascade has ordered a job: %+v", now)
 	}
+}
+
+const mergeFamily = `CREATE DATABASE shop; USE shop; CREATE TABLE part (id INT PRIMARY KEY, v INT) ENGINE=MyISAM;
+	CREATE TABLE whole (id INT PRIMARY KEY, v INT) ENGINE=MERGE UNION=(part) INSERT_METHOD=LAST;`
+
+func TestAMergeTableOnTargetsThatCannotBeRepaired(t *testing.T) {
+	for name, c := range map[string]struct {
+		target func(*testing.T) string
+		tables string
+	}{
+		"messages":         {func(t *testing.T) string { return newMessageFile(t).target() }, "shop.whole"},
+		"messages of both": {func(t *testing.T) string { return newMessageFile(t).target() }, "shop.*"},
+		"cache": {
+			func(t *testing.T) string { return cache{testserver.StartRedis(t), t}.target() }, "{match: shop.whole, evict: true}",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			source := sharedServer(t, "source")
+			source.exec(mergeFamily)
+			s := publishing(t, source, c.target(t), "tables: ["+c.tables+"]").start()
+			for _, statement := range []string{"INSERT INTO shop.part VALUES (1, 1), (2, 2)", "DELETE FROM shop.part WHERE id = 1"} {
+				source.exec(statement)
+				s.wait()
+				s.expectRejects("rows_not_logged shop.whole")
+				s.expectIncomplete("shop.whole rows_not_logged")
+			}
+		})
+	}
+}
+
+func TestAMergeTableInADocumentTargetWithItsPart(t *testing.T) {
+	source, c := sharedServer(t, "source"), cache{testserver.StartRedis(t), t}
+	source.exec(mergeFamily)
+	s := publishing(t, source, c.target(), "tables: [shop.*]").start()
+	for _, statements := range []string{
+		"INSERT INTO part VALUES (1, 1); INSERT INTO whole VALUES (2, 2)",
+		"CREATE TABLE later (id INT PRIMARY KEY, v INT) ENGINE=MERGE UNION=(part)",
+		"ALTER TABLE whole UNION=()",
+	} {
+		source.exec("USE shop; " + statements)
+		s.wait()
+		s.must("verify", "shop.*")
+	}
+}
+
+func TestAMergeTableWithAHistoryAndAsALookupTable(t *testing.T) {
+	source, target := pair(t)
+	source.exec(mergeFamily + "CREATE TABLE t (id INT PRIMARY KEY, up INT, KEY (up))")
+	s := ruled(t, source, target, `- {match: shop.whole, mode: history}
+- {match: shop.t, redundant: {v: {from: part, by: up, take: v}}}`).start()
+	for _, step := range []struct{ statements, want string }{
+		{"INSERT INTO t VALUES (1, 1); INSERT INTO part VALUES (1, 1)", "1"},
+		{"UPDATE whole SET v = 2", "2"},
+	} {
+		source.exec("USE shop; " + step.statements)
+		s.wait()
+		target.expect("SELECT v FROM shop.whole WHERE valid_to IS NULL", step.want)
+		target.expect("SELECT v FROM shop.t", step.want)
+	}
+}
+
+func TestAMergeTableInATwoWayPair(t *testing.T) {
+	p := newTwoWay(t, `CREATE DATABASE other; CREATE TABLE other.part (id INT PRIMARY KEY) ENGINE=MyISAM;
+		CREATE TABLE shop.whole (id INT PRIMARY KEY) ENGINE=MERGE UNION=(other.part)`, "sync_mode: row")
+	p.home.exec("INSERT INTO other.part VALUES (1), (2)")
+	p.wait()
+	p.expectRejects("rows_not_logged shop.whole", "table_adapted shop.whole")
+	p.expectNoJob()
+}
+
+func TestAMergeTableIsResyncedUnderWritesToItsPart(t *testing.T) {
+	source, target := pair(t)
+	source.exec(mergeFamily + "INSERT INTO part VALUES (1, 1), (2, 2)")
+	s := follow(t, source, target, "shop.whole")
+	writer, done := source.session(), make(chan struct{})
+	var writing sync.WaitGroup
+	writing.Go(func() {
+		for {
+			select {
+			case <-done:
+				return
+			default:
+				writer.exec("UPDATE shop.part SET v = v + 1 WHERE id = 1")
+			}
+		}
+	})
+	stop := sync.OnceFunc(func() { close(done); writing.Wait() })
+	defer stop()
+	eventually(t, "a row is copied under the writes", func() bool { return target.number("SELECT COUNT(*) FROM shop.whole") > 0 })
+	stop()
+	s.wait()
+	expectEqual(t, source, target, "shop.whole")
+}
+
+func TestAnAlterOfAMyISAMParentLeavesTheTargetsOwnForeignKeys(t *testing.T) {
+	source, target := pair(t)
+	source.exec("CREATE DATABASE shop; CREATE TABLE shop.p (id INT PRIMARY KEY, u INT UNIQUE) ENGINE=MyISAM")
+	s := follow(t, source, target, "shop.*")
+	target.exec("CREATE TABLE shop.own (u INT, CONSTRAINT own_key FOREIGN KEY (u) REFERENCES shop.p (u))")
+	source.exec("ALTER TABLE shop.p DROP u")
+	const keys = "SELECT COUNT(*) FROM information_schema.referential_constraints WHERE constraint_name = 'own_key'"
+	eventually(t, "the stream stops, or drops the key", func() bool { return s.status().Error != "" || target.number(keys) == 0 })
+	target.expect(keys, "1")
 }

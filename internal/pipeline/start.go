@@ -117,11 +117,12 @@ func firstStart(ctx context.Context, s *session) (*binlog.Follower, error) {
 func followerConfig(s *session) binlog.Config {
 	stream := s.stream
 	return binlog.Config{
-		Source:     s.source.binlog,
-		Store:      stream.store.History,
-		Follows:    tableset.Follows(stream.pipeline.Pipeline, stream.source),
-		Sensitive:  tableset.Sensitive(stream.pipeline.Router),
-		Resyncable: tableset.Resyncable(stream.pipeline.Pipeline),
+		Source:       s.source.binlog,
+		Store:        stream.store.History,
+		Follows:      tableset.Follows(stream.pipeline.Pipeline, stream.source),
+		Sensitive:    tableset.Sensitive(stream.pipeline.Router),
+		Resyncable:   tableset.Resyncable(stream.pipeline.Pipeline),
+		SharesWrites: tableset.SharesWrites(stream.pipeline.Pipeline),
 		// Only a MySQL target can undo the parts of a transaction.
 		LookAhead: stream.memory.rollsBack || !stream.pipeline.CheckpointOnTarget(),
 		Recheck:   stream.memory.rechecks.due,

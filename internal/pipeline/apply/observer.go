@@ -52,6 +52,7 @@ func newObserver(p parts) *observer {
 
 // observeBatch returns the changes that are yet to be written. A cascade writes those before it at once.
 func (o *observer) observeBatch(ctx context.Context, batch []binlog.Event) ([]change.Change, error) {
+	o.omissions.beginBatch()
 	o.cascades.beginBatch()
 	for _, e := range batch {
 		if err := o.observe(ctx, e); err != nil {

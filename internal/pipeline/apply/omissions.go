@@ -7,6 +7,7 @@ import (
 
 	"github.com/freedoor/freedoor/internal/change"
 	"github.com/freedoor/freedoor/internal/job"
+	"github.com/freedoor/freedoor/internal/pipeline/resync"
 	"github.com/freedoor/freedoor/internal/sink"
 	"github.com/freedoor/freedoor/internal/source/binlog"
 	"github.com/freedoor/freedoor/retl"
@@ -29,6 +30,8 @@ type omissions struct {
 	unrepairable bool
 	// reported has the messages that need not be logged again.
 	reported map[string]bool
+	// shared has the writes that this batch has dealt with.
+	shared map[binlog.SharedWrite]bool
 }
 
 func newOmissions(p parts, joins *lookupJoins) *omissions {
@@ -43,8 +46,11 @@ func newOmissions(p parts, joins *lookupJoins) *omissions {
 		log:          p.stream.Log,
 		unrepairable: pipeline.To.TakesMessages() || pipeline.Router.Evicts(),
 		reported:     map[string]bool{},
+		shared:       map[binlog.SharedWrite]bool{},
 	}
 }
+
+func (o *omissions) beginBatch() { clear(o.shared) }
 
 func (o *omissions) handle(ctx context.Context, e binlog.Event) error {
 	for _, f := range e.Faults {
@@ -58,8 +64,7 @@ func (o *omissions) handle(ctx context.Context, e binlog.Event) error {
 		}
 	}
 	for _, w := range e.SharedWrites {
-		const cause = "a change through a MERGE table or a part that is not copied"
-		if err := o.resync(ctx, w.Table, cause, !w.Inserts); err != nil {
+		if err := o.handleShared(ctx, w); err != nil {
 			return err
 		}
 	}
@@ -91,12 +96,28 @@ func (o *omissions) handleUnkeyed(ctx context.Context, u binlog.Unkeyed) error {
 	return o.resync(ctx, u.Table, "a change that was logged without its key", !u.Inserts)
 }
 
-// resync orders the repair of a table that lacks changes, and of the columns that are filled from it.
+// handleShared voids no look-up, just as a cascade's resync does not. Under steady writes none would ever end.
+func (o *omissions) handleShared(ctx context.Context, w binlog.SharedWrite) error {
+	if o.shared[w] {
+		return nil
+	}
+	o.shared[w] = true
+	return o.orderResync(ctx, w.Table, resync.MergeCause, !w.Inserts)
+}
+
+// resync is orderResync for a table whose look-ups must read their rows again.
 func (o *omissions) resync(ctx context.Context, table change.TableName, cause string, mayHaveExtra bool) error {
-	if m, routed := o.door.Table(table); routed {
+	if copies(o.door, table) {
 		if err := o.stage.Void(ctx, table); err != nil {
 			return err
 		}
+	}
+	return o.orderResync(ctx, table, cause, mayHaveExtra)
+}
+
+// orderResync orders the repair of a table that lacks changes, and of the columns that are filled from it.
+func (o *omissions) orderResync(ctx context.Context, table change.TableName, cause string, mayHaveExtra bool) error {
+	if m, routed := o.door.Table(table); routed {
 		request := sink.ResyncRequest{Mapping: m, Extra: mayHaveExtra}
 		if err := o.resyncs.Table(ctx, job.Resync{Cause: cause}, request); err != nil {
 			return err

@@ -17,8 +17,13 @@ import (
 	"github.com/freedoor/freedoor/retl"
 )
 
-// CascadeCause is the cause of a resync that a foreign key's action has made necessary.
-const CascadeCause = "a cascade"
+// These causes come with ordinary writes, and so without end.
+const (
+	// CascadeCause is a foreign key's action.
+	CascadeCause = "a cascade"
+	// MergeCause is a change to rows that a MERGE table and its part share.
+	MergeCause = "a change through a MERGE table or one of its parts"
+)
 
 // Store is where one stream's orders and rejects are kept. Package state describes each function.
 type Store struct {
@@ -48,6 +53,12 @@ func (o *Orders) Table(ctx context.Context, resync job.Resync, r sink.ResyncRequ
 	if o.pipeline.To.TakesMessages() {
 		const outcome = "for which no message was sent. Cure: `freedoor backfill` sends the rows that exist, " +
 			"and a buffer row of TYPE D the delete of one that does not"
+		return o.recordUnrepairable(ctx, resync.Cause, r.Source.Name, outcome)
+	}
+	// A repair in a pair writes to both sides, and these two engines cannot take such a write.
+	if resync.Cause == MergeCause && o.pipeline.TwoWay.On() {
+		const outcome = "that the other side did not get. Cure: a two-way pair needs ENGINE=InnoDB on both sides; " +
+			"then run `freedoor verify --repair` from home"
 		return o.recordUnrepairable(ctx, resync.Cause, r.Source.Name, outcome)
 	}
 	if err := o.recordStaleKeys(ctx, resync.Cause, r); err != nil {
@@ -115,8 +126,8 @@ func (o *Orders) deleteLimit(r sink.ResyncRequest) int64 {
 	}
 }
 
-// recordUnrepairable stores a reject for what no repair can put right. Cascades come without end, so a table gets
-// only one such reject for them.
+// recordUnrepairable stores a reject for what no repair can put right. A table gets only one for a cause that
+// comes without end.
 func (o *Orders) recordUnrepairable(ctx context.Context, cause string, table change.TableName, outcome string) error {
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -130,7 +141,7 @@ func (o *Orders) recordUnrepairable(ctx context.Context, cause string, table cha
 	if err := o.store.AddRejects(ctx, reject); err != nil {
 		return err
 	}
-	if cause == CascadeCause {
+	if cause == CascadeCause || cause == MergeCause {
 		o.recorded[message] = true
 	}
 	return nil

@@ -47,6 +47,15 @@ func Resyncable(p config.Pipeline) func(change.TableName) bool {
 	}
 }
 
+// SharesWrites returns a test for the tables among which the sink passes a change on, from a MERGE table to its part
+// or back. Only a MySQL sink does so, and it must see each change to both.
+func SharesWrites(p config.Pipeline) func(change.TableName) bool {
+	return func(name change.TableName) bool {
+		to, routed := p.Router.Route(name)
+		return routed && !to.Transformed() && p.To.IsMySQL() && !p.TwoWay.On() && !p.Router.IsLookupTable(name)
+	}
+}
+
 // Sensitive returns a test for the tables whose rows have values that some copy must not get.
 // That includes a table which is followed only for its cascades, or as a lookup table.
 func Sensitive(router *route.Router) func(*change.Table) bool {

@@ -26,7 +26,7 @@ type Event struct {
 	Faults []Fault
 	// Unkeyed tell of changes that are left out because a partial row image does not say which row they are about.
 	Unkeyed []Unkeyed
-	// SharedWrites tell of changes that were logged under the name of a table that is not followed.
+	// SharedWrites tell of changes that were logged under the name of another table.
 	SharedWrites []SharedWrite
 	// End is set in a transaction's last part.
 	End *change.Checkpoint

@@ -37,6 +37,9 @@ type Config struct {
 	Sensitive func(*change.Table) bool
 	// Resyncable, if set, accepts the tables for which a resync makes up for any changes that were passed over.
 	Resyncable func(change.TableName) bool
+	// SharesWrites accepts the tables among which the target itself passes a change on, from a MERGE table to its
+	// part or back. If it is nil, no Event has SharedWrites.
+	SharesWrites func(change.TableName) bool
 	// LookAhead keeps rows that were rolled back out of all Events, which may take reading a large transaction twice.
 	// Without it, Run may return ErrRolledBack.
 	LookAhead bool

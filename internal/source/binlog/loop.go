@@ -56,7 +56,7 @@ func newEventLoop(cfg Config, loader schemaLoader, start change.Checkpoint, emit
 			builder: builder,
 		},
 		xa:     newXAHandler(cfg, at, builder),
-		merges: &mergeHandler{source: cfg.Source, builder: builder, resyncable: cfg.Resyncable},
+		merges: &mergeHandler{source: cfg.Source, builder: builder, shares: cfg.SharesWrites},
 		drift: &driftHandler{
 			source:  cfg.Source,
 			history: loader.history,
@@ -145,11 +145,15 @@ func (l *eventLoop) statement(ctx context.Context, it item) error {
 		return l.xa.rollBack(ctx, s.Name)
 	case ddl.Write:
 		l.builder.addStatementWrite(s, it.sql)
+		return l.merges.noteStatementWrite(ctx, s)
 	default:
 		if err := l.merges.noteStatement(ctx, s); err != nil {
 			return err
 		}
-		return l.ddl.apply(ctx, it)
+		if err := l.ddl.apply(ctx, it); err != nil {
+			return err
+		}
+		l.merges.noteDefined(s)
 	}
 	return nil
 }

@@ -12,7 +12,7 @@ import (
 // maxKnownParts bounds the tables of which a mergeHandler remembers whether they have parts.
 const maxKnownParts = 10_000
 
-// SharedWrite is a followed table whose rows were changed under the name of a table that is not followed.
+// SharedWrite is a followed table whose rows were changed under another name, from which the target cannot tell so.
 // One of the two is a MERGE table, and the other is its part.
 type SharedWrite struct {
 	Table change.TableName
@@ -22,9 +22,10 @@ type SharedWrite struct {
 
 // mergeHandler finds SharedWrites. It asks the server only if a followed table has one of those two engines.
 type mergeHandler struct {
-	source     *Source
-	builder    *txBuilder
-	resyncable func(change.TableName) bool
+	source  *Source
+	builder *txBuilder
+	// shares is Config.SharesWrites.
+	shares func(change.TableName) bool
 
 	// merges are the followed MERGE tables, and hasParts says that a followed table may be a part.
 	// Both are out of date unless listed is set.
@@ -38,19 +39,19 @@ func (h *mergeHandler) noteWrite(ctx context.Context, name change.TableName, ins
 	if err := h.noteWriteToPart(ctx, name, inserts); err != nil {
 		return err
 	}
-	if !h.hasParts || !h.isOutside(name) {
+	if !h.hasParts || !h.mayBeMerge(name) {
 		return nil
 	}
 	parts, err := h.partsOf(ctx, name)
 	for _, part := range parts {
-		h.add(SharedWrite{Table: part, Inserts: inserts})
+		h.add(name, SharedWrite{Table: part, Inserts: inserts})
 	}
 	return err
 }
 
 func (h *mergeHandler) noteWriteToPart(ctx context.Context, name change.TableName, inserts bool) error {
 	h.list()
-	if len(h.merges) == 0 || !h.isOutside(name) {
+	if name.Schema == change.RetlSchema {
 		return nil
 	}
 	for _, merge := range h.merges {
@@ -59,7 +60,7 @@ func (h *mergeHandler) noteWriteToPart(ctx context.Context, name change.TableNam
 			return err
 		}
 		if slices.Contains(parts, name) {
-			h.add(SharedWrite{Table: merge, Inserts: inserts})
+			h.add(name, SharedWrite{Table: merge, Inserts: inserts})
 		}
 	}
 	return nil
@@ -81,12 +82,33 @@ func (h *mergeHandler) noteStatement(ctx context.Context, s ddl.Statement) error
 	return nil
 }
 
-func (h *mergeHandler) isOutside(name change.TableName) bool {
-	return name.Schema != change.RetlSchema && !h.builder.history.follows(name)
+// noteDefined comes after DDL. A MERGE table is made with rows, and may get other parts by any ALTER.
+func (h *mergeHandler) noteDefined(s ddl.Statement) {
+	for _, name := range s.Tables {
+		table := h.builder.history.tables[name]
+		if h.shares != nil && s.Kind != ddl.Truncate && table != nil && table.Engine == catalog.MergeEngine {
+			h.add(name, SharedWrite{Table: name, Inserts: s.Kind == ddl.CreateTable})
+		}
+	}
+}
+
+// noteStatementWrite takes a change that was logged as a statement.
+func (h *mergeHandler) noteStatementWrite(ctx context.Context, s ddl.Statement) error {
+	for _, name := range s.Tables {
+		if err := h.noteWrite(ctx, name, s.Inserts); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (h *mergeHandler) mayBeMerge(name change.TableName) bool {
+	isOutside := name.Schema != change.RetlSchema && !h.builder.history.follows(name)
+	return isOutside || slices.Contains(h.merges, name)
 }
 
 func (h *mergeHandler) list() {
-	if h.listed {
+	if h.listed || h.shares == nil {
 		return
 	}
 	h.merges, h.hasParts, h.listed = nil, false, true
@@ -118,9 +140,11 @@ func (h *mergeHandler) partsOf(ctx context.Context, name change.TableName) ([]ch
 	return parts, nil
 }
 
-func (h *mergeHandler) add(w SharedWrite) {
+// add records a change that was logged under a name, unless the target passes it on by itself.
+func (h *mergeHandler) add(logged change.TableName, w SharedWrite) {
 	tx := &h.builder.tx
-	if h.resyncable != nil && h.resyncable(w.Table) && !slices.Contains(tx.SharedWrites, w) {
+	passedOn := h.shares(logged) && h.shares(w.Table)
+	if !passedOn && !h.builder.history.ignores(w.Table) && !slices.Contains(tx.SharedWrites, w) {
 		tx.SharedWrites = append(tx.SharedWrites, w)
 	}
 }

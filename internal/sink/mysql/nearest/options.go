@@ -25,8 +25,8 @@ func (d *draft) fitOptions() {
 	switch d.source.Engine {
 	case "":
 	case "mrg_myisam":
-		d.note("the MERGE table becomes an InnoDB table, which gets a change to one of its parts only if that " +
-			"is copied too, and keeps one row for a key that two parts have")
+		d.note("the MERGE table becomes an InnoDB table, which is resynced after a change to a part that " +
+			"is not copied, and keeps one row for a key that two parts have")
 	default:
 		d.note("engine %s becomes InnoDB", strings.ToUpper(d.source.Engine))
 	}
