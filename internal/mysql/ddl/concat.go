@@ -52,7 +52,7 @@ func (p *parser) beginsOperand(before, last token) bool {
 	case last.is("NOT"):
 		return p.session.SQLMode&modeHighNotPrecedence == 0
 	case last.kind == symbolToken:
-		return !strings.Contains(").~!", last.text)
+		return !slices.Contains([]string{")", ".", "~", "!"}, last.text)
 	default:
 		return slices.ContainsFunc(operatorWords, last.is)
 	}

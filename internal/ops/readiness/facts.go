@@ -121,7 +121,7 @@ func (f *facts) readStructure(ctx context.Context) (err error) {
 
 func (f *facts) readSides(ctx context.Context) error {
 	f.target = &target{server: server{title: fault.Textf("the target %s", f.Pipeline.To.Endpoint.Addr)}}
-	if err := f.target.server.read(ctx, f.Target); err != nil {
+	if err := f.target.read(ctx, f.Target); err != nil {
 		return fmt.Errorf("%s: %w", f.target.title, err)
 	}
 	for i, given := range f.Sources {
@@ -183,7 +183,7 @@ func readAccounts(ctx context.Context, db *sqlx.DB) (map[string]grants.List, err
 }
 
 func (f *facts) readSource(ctx context.Context, s *source) (err error) {
-	if err := s.server.read(ctx, s.DB); err != nil {
+	if err := s.read(ctx, s.DB); err != nil {
 		return err
 	}
 	s.Tables = slices.SortedFunc(slices.Values(s.Tables), func(a, b sink.Mapping) int {

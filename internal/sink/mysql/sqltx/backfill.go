@@ -86,7 +86,7 @@ func (w *RowWriter) loadNewRows(ctx context.Context, p *plan.Plan, rows []change
 	return rest, w.readBack(ctx, p, p.ReadBack, fresh)
 }
 
-// infileBlocksInserts reports whether LOAD DATA would hold the table's AUTO-INC lock, for which live changes would wait.
+// infileBlocksInserts reports whether LOAD DATA would hold the table's AUTO-INC lock, which live changes need.
 func (w *RowWriter) infileBlocksInserts(ctx context.Context, p *plan.Plan) (blocks bool, err error) {
 	if w.Tx.Server()["innodb_autoinc_lock_mode"] == "2" {
 		return false, nil
