@@ -4,11 +4,12 @@
 // This package is the path of a batch. Read it in this order:
 //
 //	sink.go    Sink puts the parts together, and plans each table
-//	tx.go      tx takes a batch, and commits it with the checkpoint
+//	tx.go      tx chooses each table's writer, and commits with the checkpoint
+//	apply.go   tx takes a batch of live changes; in load.go it takes looked-up rows
 //	bisect.go  bisector writes changes at once, or in halves if the target refuses some
 //	mirror.go  mirrorWriter turns changes into deletes and upserts, after merge.go has merged them
 //
-// The other files here are for rarer cases: fields.go, keyless.go, sharedkeys.go, loosekeys.go and unique.go.
+// The other files here are for rarer cases, such as children.go, fields.go, keyless.go, loosekeys.go and unique.go.
 // The rest is left to the packages below:
 //
 //	plan             the SQL for one table's rows, and the checks that it needs
