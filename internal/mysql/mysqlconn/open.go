@@ -84,7 +84,9 @@ func OpenShortLockWait(server endpoint.Endpoint, to Server, size int) *sqlx.DB {
 
 func openReader(server endpoint.Endpoint, to Server, size int, assignments ...string) *sqlx.DB {
 	assignments = append(assignments, timeoutsSQL(readerTimeout))
-	db := open(connector{cfg: settings(server), assignments: assignments, pinned: to, shrinks: true}, size)
+	cfg := settings(server)
+	cfg.DialFunc = dialBuffered
+	db := open(connector{cfg: cfg, assignments: assignments, pinned: to, shrinks: true}, size)
 	db.SetConnMaxIdleTime(maxIdleTime)
 	return db
 }

@@ -9,12 +9,8 @@ import (
 	"github.com/freedoor/freedoor/internal/sink/mysql/plan"
 )
 
-const (
-	// backfillBytes are the fewest for which Backfill gains more than its further statements cost.
-	backfillBytes = 128 << 10
-	// backfillPacket bounds the memory of each worker. While one waits for a round trip, the others write.
-	backfillPacket = 1 << 20
-)
+// backfillBytes are the fewest for which Backfill gains more than its further statements cost.
+const backfillBytes = 128 << 10
 
 // A server that is told that its client sends bytes does not look for UTF-8 characters in each literal, which is a
 // third of its work on a BLOB. The literals keep their character set, which is the connection's or an introducer's.
@@ -32,7 +28,7 @@ func (w *RowWriter) Backfill(ctx context.Context, p *plan.Plan, rows []change.Ro
 	if err != nil {
 		return err
 	}
-	w.Tx.packetLimit = backfillPacket
+	w.Tx.bulk = true
 	w.Tx.Queue(binaryClientSQL)
 	defer w.Tx.Queue(utf8ClientSQL)
 	return w.Upsert(ctx, p, rows)

@@ -198,6 +198,9 @@ var enumError = change.Value{Text: "0"}
 
 // splitByEnums finds the rows that have an ENUM's error value. Each has a substitute with the first label there.
 func splitByEnums(enums []int, rows []change.Row) (valid, invalid, substitutes []change.Row) {
+	if len(enums) == 0 {
+		return rows, nil, nil
+	}
 	for _, row := range rows {
 		var substitute change.Row
 		for _, i := range enums {

@@ -26,6 +26,10 @@ const DDLLockTimeout = time.Second
 // The bounds of a packet, in bytes.
 const minPacket, maxPacket = 48 << 10, 4 << 20
 
+// A backfill's packets are few, since each wakes a thread on both sides. They are small enough for all workers to hold
+// one: while one waits for a round trip, the others write.
+const minBulkPacket, maxBulkPacket = 192 << 10, 1 << 20
+
 // Target is one session's access to a MySQL target. After Probe it is safe for concurrent use.
 type Target struct {
 	DB          *sqlx.DB
@@ -43,7 +47,8 @@ type Target struct {
 
 // NewTarget takes a pool from mysqlconn.OpenWriter. Each transaction begins with the statements of preamble.
 func NewTarget(db *sqlx.DB, checkpoints *checkpoint.Store, preamble string) *Target {
-	return &Target{DB: db, Checkpoints: checkpoints, beginSQL: checkpoints.BeginSQL() + preamble, packetSize: minPacket}
+	beginSQL := checkpoints.BeginSQL() + preamble
+	return &Target{DB: db, Checkpoints: checkpoints, beginSQL: beginSQL, packetSize: minPacket, packetLimit: maxPacket}
 }
 
 // Probe learns the server's version and settings, and how far away it is.
@@ -74,9 +79,13 @@ func packetSize(roundTrip time.Duration) int {
 
 // insertSize is the packet size for a statement with a row of so many bytes, or so many beside its rows. Each statement
 // has a cost of its own, which grows with its list of columns, so it should have enough rows to make up for that.
-func (t *Target) insertSize(bytes int) int {
+func (t *Target) insertSize(bytes int, bulk bool) int {
 	const enoughRows = 32
-	return max(t.packetSize, min(enoughRows*bytes, backfillPacket, t.packetLimit))
+	size := max(t.packetSize, min(enoughRows*bytes, maxBulkPacket))
+	if bulk {
+		size = min(max(size, minBulkPacket), maxBulkPacket)
+	}
+	return min(size, t.packetLimit)
 }
 
 // Server is what Probe has learned.
@@ -99,7 +108,7 @@ func (t *Target) Begin(ctx context.Context) (*Tx, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Tx{target: t, conn: conn, queue: []byte(t.beginSQL), packetLimit: maxPacket}, nil
+	return &Tx{target: t, conn: conn, queue: []byte(t.beginSQL)}, nil
 }
 
 // Commit runs statements in a transaction of their own, and saves a checkpoint with them unless it is nil.

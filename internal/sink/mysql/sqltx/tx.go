@@ -37,8 +37,8 @@ type Tx struct {
 	hasSavepoint bool
 	// restoreSQL takes back LimitLockWaits.
 	restoreSQL string
-	// packetLimit bounds the packets of Insert.
-	packetLimit int
+	// bulk says that the transaction writes the rows of a backfill.
+	bulk bool
 	// postponed says that the queue has statements whose writer no longer waits for their result.
 	postponed bool
 }
@@ -71,7 +71,7 @@ func (t *Tx) Add(ctx context.Context, statement string) error {
 // A row that would overfill a packet begins the next one.
 func (t *Tx) Insert(ctx context.Context, insert *plan.Insert, tail string, rows []change.Row) error {
 	for len(rows) > 0 {
-		packetSize := min(t.target.insertSize(max(len(insert.Head)+len(tail), rows[0].Size())), t.packetLimit)
+		packetSize := t.target.insertSize(max(len(insert.Head)+len(tail), rows[0].Size()), t.bulk)
 		if len(t.queue)+rows[0].Size() > packetSize {
 			if err := t.Flush(ctx); err != nil {
 				return err
