@@ -58,6 +58,7 @@ var slowTests = []string{
 	"TestCompareBesideAToolThatShowsNoPosition",
 	"TestCompareOfManyWideDifferencesTakesBoundedMemory",
 	"TestCompareUnderSysbenchBesideAReplicaFiveSecondsBehind",
+	"TestCutoverTellsOfATableThatIsCreatedBehindTheFence",
 	"TestCutoversUnderKillsLoseNoWrite",
 	"TestDDLRunsOnceUnderRandomKills",
 	"TestFiftyVerificationsUnderHeavyWritesReportNothing",

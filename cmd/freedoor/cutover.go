@@ -205,7 +205,7 @@ func formatCutover(p pipeline.Status) string {
 		text += fmt.Sprintf("The %s is live: %s.\n", c.Live, c.Address)
 	}
 	if c.Error != "" {
-		text += "  The last attempt: " + c.Error + "\n"
+		text += "  Trouble: " + c.Error + "\n"
 	}
 	return printableLines(text)
 }

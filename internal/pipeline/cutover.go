@@ -4,12 +4,17 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"sync/atomic"
 
+	"github.com/freedoor/freedoor/internal/change"
 	"github.com/freedoor/freedoor/internal/config"
 	"github.com/freedoor/freedoor/internal/config/endpoint"
+	"github.com/freedoor/freedoor/internal/fault"
 	"github.com/freedoor/freedoor/internal/job"
+	"github.com/freedoor/freedoor/internal/mapping/route"
+	"github.com/freedoor/freedoor/internal/mysql/lookup"
 	"github.com/freedoor/freedoor/internal/pipeline/journal"
 	"github.com/freedoor/freedoor/internal/source/binlog"
 	"github.com/freedoor/freedoor/internal/wait"
@@ -36,6 +41,9 @@ func (c *cutover) direct(configured config.Pipeline, stored map[string]string) c
 	c.journal.Store(&j)
 	c.switches = j.Switches
 	directed := configured
+	if err == nil && j.Switches == 0 {
+		err = journal.CheckOthers(configured, stored)
+	}
 	if err == nil {
 		directed, err = j.Direct(configured)
 	}
@@ -65,6 +73,34 @@ func haltedByCutover(p *Pipeline) error {
 	default:
 		return nil
 	}
+}
+
+// checkUnfenced keeps a first start from making tables that a cutover has fenced, which would take writes again.
+// It needs no journal, since settings that are turned round by hand also lead to another state database.
+func checkUnfenced(ctx context.Context, s *session, tables []*change.Table) error {
+	p := s.stream.pipeline
+	if s.target.MySQL == nil || p.Journal().Switches > 0 {
+		return nil
+	}
+	var fenced []change.TableName
+	for _, table := range tables {
+		to, routed := p.Router.Route(table.Name)
+		if routed {
+			fenced = append(fenced, route.Fenced(to.Into))
+		}
+	}
+	exists, err := lookup.Existing(ctx, s.target.CheckpointDB, s.target.MySQL, fenced)
+	if err != nil {
+		return err
+	}
+	at := slices.IndexFunc(fenced, exists)
+	if at < 0 {
+		return nil
+	}
+	return fault.NameConflict.
+		Cause("the target has %s, which a cutover has fenced, and a new copy would take writes beside it", fenced[at]).
+		Cure("if you have swapped the two addresses, put them back, since freedoor turns the pipeline round " +
+			"by itself. To begin a new copy, finish that cutover and drop its fenced tables")
 }
 
 // carryRenames does for a pipeline with no sessions what those would do. Its journal must follow its name.

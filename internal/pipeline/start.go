@@ -93,6 +93,9 @@ func firstStart(ctx context.Context, s *session) (*binlog.Follower, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := checkUnfenced(ctx, s, follower.Tables()); err != nil {
+		return nil, err
+	}
 	message := "first start: changes are copied from here on, and rows that exist already need a backfill"
 	if stream.source.EqualAtStart {
 		message = "changes are copied from the position of the cutover on"

@@ -103,11 +103,14 @@ type LastJob struct {
 	Name   string    `db:"table_name"`
 	Kind   job.Kind  `db:"kind"`
 	Time   time.Time `db:"finished_at"`
+	// Age is how long ago the job began.
+	Age time.Duration `db:"age"`
 }
 
 // LastByTable returns a LastJob for each table of a pipeline and each kind of job that has finished it.
 func (s *Jobs) LastByTable(ctx context.Context, pipeline string) (last []LastJob, err error) {
-	const query = `SELECT source, table_schema, table_name, kind, MAX(t.finished_at) AS finished_at
+	const query = `SELECT source, table_schema, table_name, kind, MAX(t.finished_at) AS finished_at,
+			1000 * TIMESTAMPDIFF(MICROSECOND, MAX(COALESCE(j.started_at, j.created_at)), NOW(6)) AS age
 		FROM retl.retl_job j JOIN retl.retl_job_table t ON t.job_id = j.id
 		WHERE pipeline = ? AND t.finished_at IS NOT NULL AND JSON_EXTRACT(request, '$.where', '$.keys') IS NULL
 		GROUP BY source, table_schema, table_name, kind`

@@ -55,6 +55,9 @@ const (
 
 const flagNoForeignKeyChecks = 1 << 26
 
+// ChecksForeignKeys reports whether foreign_key_checks was on.
+func (s Session) ChecksForeignKeys() bool { return s.flags&flagNoForeignKeyChecks == 0 }
+
 // The codes of the status variables that are read, or that vary in size.
 const (
 	statusFlags              = 0

@@ -23,3 +23,17 @@ func TellSwitched(ctx context.Context, label string, hook config.Hook, pipeline 
 	}
 	return send(ctx, label, hook, noticesOf(switched))
 }
+
+// checkFence has an alert while the side that a cutover has left takes writes again.
+func (w *pipelineWatch) checkFence(f findings) {
+	name, j := w.pipeline.Name, w.pipeline.Journal()
+	t := state.Topic{Pipeline: name, Kind: fenceOpen}
+	switch {
+	case j.Finished:
+		f.resolved[t] = name + ": the fence is no longer watched."
+	case j.Breach == "":
+		f.resolved[t] = name + ": the fence holds again."
+	default:
+		f.firing[t] = name + ": " + j.Breach
+	}
+}

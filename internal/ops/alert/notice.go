@@ -16,6 +16,7 @@ import (
 const (
 	stateDown   = "state_down"
 	stopped     = "stopped"
+	fenceOpen   = "fence_open"
 	binlogPurge = "binlog_purge"
 	lagging     = "lag"
 	jobFailed   = "job_failed"
@@ -27,7 +28,9 @@ const (
 )
 
 // bySeverity decides what a chat message keeps when it cannot hold everything.
-var bySeverity = []string{stateDown, stopped, binlogPurge, lagging, jobFailed, drift, incomplete, differences, quiet}
+var bySeverity = []string{
+	fenceOpen, stateDown, stopped, binlogPurge, lagging, jobFailed, drift, incomplete, differences, quiet,
+}
 
 // The statuses of a notice.
 const statusFiring, statusResolved = "firing", "resolved"

@@ -92,6 +92,7 @@ func (w *pipelineWatch) check(ctx context.Context, settings config.Alerts, summa
 		w.checkFailedJobs(summary.Failures, f)
 		w.checkVerifyResults(summary.VerifyResults, f)
 	}
+	w.checkFence(f)
 	if err := w.checkDrift(ctx, f); err != nil {
 		return f, err
 	}

@@ -52,6 +52,7 @@ func (a *attempt) run(life context.Context) error {
 		{"fencing and draining", a.fenceAndDrain},
 		{"ending the streams", a.endStreams},
 		{"carrying the counters over", a.carryCounters},
+		{"comparing the triggers", a.compareTriggers},
 		{"creating the triggers", a.createTriggers},
 		{"dropping row indexes", a.dropHashColumns},
 		{"reading the position", a.readStart},
@@ -165,6 +166,30 @@ func (a *attempt) mirrorsOf(table change.TableName) (mirrors []change.TableName)
 		}
 	}
 	return mirrors
+}
+
+// compareTriggers makes sure that the plan has those that the old side had at the fence. No stream follows them.
+func (a *attempt) compareTriggers(ctx context.Context) error {
+	same := func(a, b objects.Trigger) bool { return a.Name == b.Name && a.When == b.When && a.Text == b.Text }
+	for i, old := range a.planned.From {
+		tables := oldNames(old)
+		if a.planned.Fence == journal.ByRename {
+			tables = fencedNames(tables)
+		}
+		present, err := objects.ReadTriggers(ctx, a.sides.old[i].reads, tables)
+		if err != nil {
+			return err
+		}
+		if !slices.EqualFunc(byName(present), byName(old.Triggers), same) {
+			return errors.New("a trigger was created or dropped. Cure: try again")
+		}
+	}
+	return nil
+}
+
+func byName(triggers []objects.Trigger) []objects.Trigger {
+	compare := func(a, b objects.Trigger) int { return a.FullName().Compare(b.FullName()) }
+	return slices.SortedFunc(slices.Values(triggers), compare)
 }
 
 func (a *attempt) createTriggers(ctx context.Context) error {

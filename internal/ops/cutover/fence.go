@@ -29,13 +29,22 @@ func (s *server) unfence(ctx context.Context, tables []change.TableName) error {
 	return s.rename(ctx, fencedNames(tables), tables)
 }
 
-// unfenceRest is unfence for tables of which any may have its name already.
+// unfenceRest is unfence for tables of which any may have its name already. One whose name has been taken meanwhile
+// does not hold up the others.
 func (s *server) unfenceRest(ctx context.Context, tables []change.TableName) error {
 	fenced, err := s.stillFenced(ctx, tables)
 	if err != nil {
 		return err
 	}
-	return s.unfence(ctx, fenced)
+	taken, err := s.existing(ctx, fenced)
+	if err != nil {
+		return err
+	}
+	free := slices.DeleteFunc(fenced, func(table change.TableName) bool { return slices.Contains(taken, table) })
+	if err := s.unfence(ctx, free); err != nil || len(taken) == 0 {
+		return err
+	}
+	return s.breachError(taken)
 }
 
 // stillFenced returns those of the tables that exist under their fenced names.

@@ -244,6 +244,7 @@ func markSwitched(j *journal.Journal) {
 	j.Next = journal.Switch{}
 	j.Finished = !j.Last.Reverse
 	j.Untold = j.Last.Hooks
+	j.Breach = ""
 	j.Step = journal.Tidying
 	j.Ended = nil
 	for _, old := range j.Last.From {

@@ -41,12 +41,15 @@ type Service struct {
 	life context.Context
 
 	mu sync.Mutex
-	// busy has what a goroutine is working on: a pipeline's switch, or its message to a hook.
+	// busy has what a goroutine is working on: a pipeline's switch, its message to a hook, or a look at its fence.
 	busy map[task]bool
 }
 
-// task has a pipeline's name in lower case. hook is empty for its switch.
-type task struct{ pipeline, hook string }
+// task has a pipeline's name in lower case. The other fields are zero for its switch.
+type task struct {
+	pipeline, hook string
+	watches        bool
+}
 
 func switchOf(p *pipeline.Pipeline) task { return task{pipeline: strings.ToLower(p.Name)} }
 
@@ -55,12 +58,13 @@ func New(life context.Context, pipelines *pipeline.Set, alerts func() config.Ale
 	return &Service{pipelines: pipelines, alerts: alerts, log: log, life: life, busy: map[task]bool{}}
 }
 
-// Run recovers switches and tells hooks until ctx ends. It returns when no switch is under way.
+// Run recovers switches, tells hooks and watches fences until ctx ends. It returns when no switch is under way.
 func (s *Service) Run(ctx context.Context) {
 	wait.Every(ctx, watchPeriod, func() {
 		for _, p := range s.pipelines.Held() {
 			s.tellHooks(p)
 			s.recoverIfDue(p)
+			s.watchFence(p)
 		}
 	})
 	_ = wait.Poll(context.WithoutCancel(ctx), s.isIdle) // Neither can fail.

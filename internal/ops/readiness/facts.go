@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	gomysql "github.com/go-mysql-org/go-mysql/mysql"
 	"github.com/jmoiron/sqlx"
@@ -17,6 +18,7 @@ import (
 	"github.com/freedoor/freedoor/internal/mysql/grants"
 	"github.com/freedoor/freedoor/internal/mysql/mysqlconn"
 	"github.com/freedoor/freedoor/internal/mysql/objects"
+	"github.com/freedoor/freedoor/internal/pipeline/topology"
 	"github.com/freedoor/freedoor/internal/sink"
 	"github.com/freedoor/freedoor/internal/source/binlog"
 	"github.com/freedoor/freedoor/internal/state"
@@ -34,7 +36,10 @@ type facts struct {
 	sources []*source
 	readErr error
 
-	lastJobs    []state.LastJob
+	lastJobs []state.LastJob
+	// lastJobsRead is when their ages were true.
+	lastJobsRead time.Time
+
 	activeJobs  []job.Job
 	rejects     []state.RejectCount
 	adaptations []state.Reject
@@ -55,6 +60,7 @@ type server struct {
 	grants     grants.List
 	inventory  objects.Inventory
 	collations map[string]string
+	sequences  sequences
 	// accounts has the grants of each user@host. It is nil if freedoor may not see them.
 	accounts map[string]grants.List
 }
@@ -68,6 +74,8 @@ type source struct {
 	// children are the tables that stay, and may have a foreign key to one that moves.
 	children map[change.TableName]*change.Table
 	gaps     []grants.Gap
+	// replicates says that it is a replica at work.
+	replicates bool
 }
 
 type target struct {
@@ -77,6 +85,7 @@ type target struct {
 	// unindexed are the tables whose indexes a backfill has yet to build.
 	unindexed []change.TableName
 	filter    binlog.Filter
+	foreign   foreignWrites
 	// refusals has what the target says against the text of a trigger or a program, by its CREATE statement.
 	refusals map[string]string
 }
@@ -101,6 +110,7 @@ func (f *facts) readRecords(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
+	f.lastJobsRead = time.Now()
 	f.activeJobs, err = f.Store.Jobs.Active(ctx)
 	if err != nil {
 		return err
@@ -189,6 +199,13 @@ func (f *facts) readSource(ctx context.Context, s *source) (err error) {
 	s.Tables = slices.SortedFunc(slices.Values(s.Tables), func(a, b sink.Mapping) int {
 		return a.Source.Name.Compare(b.Source.Name)
 	})
+	s.replicates, err = topology.Server{DB: s.DB, Variables: s.variables}.IsReplicating(ctx)
+	if err != nil {
+		return err
+	}
+	if err := s.readSequences(ctx, s.DB, s.schemas()); err != nil {
+		return err
+	}
 	names := f.newNames(s)
 	s.translator = objects.NewTranslator(s.inventory.Server, f.target.inventory.Server, names)
 	s.Surroundings, err = s.inventory.Survey(ctx, s.DB, slices.Collect(maps.Keys(names)))
@@ -244,12 +261,20 @@ func (f *facts) readTarget(ctx context.Context) (err error) {
 	if err := f.readRefusals(ctx); err != nil {
 		return err
 	}
-	if !f.Reverse {
-		return nil
+	if err := t.readSequences(ctx, f.Target, f.targetSchemas()); err != nil {
+		return err
 	}
+	return f.readTargetBinlog(ctx)
+}
+
+func (f *facts) readTargetBinlog(ctx context.Context) error {
+	t := f.target
 	log, err := binlog.Connect(ctx, f.Pipeline.To.Endpoint, f.Target)
 	if err == nil {
 		t.filter, err = log.Filter(ctx)
+	}
+	if err == nil && !f.Back && t.variables["binlog_format"] == "ROW" {
+		err = f.readForeignWrites(ctx, log)
 	}
 	if fault.Is(err) { // a setting or a grant, which checkBinlog names
 		return nil

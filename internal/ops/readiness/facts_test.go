@@ -64,8 +64,9 @@ func readyFacts() *facts {
 			Reverse: true,
 		},
 		target: &target{
-			server: readyServer(fault.Textf("the target"), "copy.t"),
-			tables: map[change.TableName]*change.Table{name("copy.t"): definition("copy.t")},
+			server:  readyServer(fault.Textf("the target"), "copy.t"),
+			tables:  map[change.TableName]*change.Table{name("copy.t"): definition("copy.t")},
+			foreign: foreignWrites{whole: true},
 		},
 		sources:  []*source{{Source: given, server: readyServer(fault.Textf("the source a"), "shop.t", "shop.stays")}},
 		lastJobs: []state.LastJob{{Source: "a", Schema: "shop", Name: "t", Kind: job.Verification}},

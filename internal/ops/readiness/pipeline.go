@@ -28,10 +28,26 @@ func checkPipeline(f *facts, r *Result) {
 	if len(f.targetSchemas()) == 0 {
 		r.fail(fault.Textf("it copies no table"), fault.Textf("correct the patterns of its tables"))
 	}
+	for _, s := range f.sources {
+		checkReplica(f, s, r)
+	}
 	// A user with SUPER, which triggers may need, writes to such a server all the same.
 	if !f.target.variables.Writable() {
 		r.fail(fault.Textf("the target has read_only on, so the application could not write to it"),
 			onServer(&f.target.server, "SET GLOBAL read_only = OFF;"))
+	}
+}
+
+// checkReplica finds a source whose writes come from another server. After a switch the application writes there.
+func checkReplica(f *facts, s *source, r *Result) {
+	switch {
+	case !s.replicates || f.Back:
+	case f.Fence:
+		r.fail(fault.Textf("%s is a replica, and a fence there would not stop the writes on its primary", s.title),
+			fault.Textf("follow the primary, or stop the writes yourself and give --fence none"))
+	default:
+		r.warn(fault.Textf("%s is a replica, and may lack the last writes of its primary", s.title),
+			fault.Textf("let it catch up after you have stopped the writes"))
 	}
 }
 

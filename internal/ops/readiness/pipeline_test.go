@@ -21,6 +21,12 @@ func TestCheckPipeline(t *testing.T) {
 			f.Pipeline.From[0].ReadOnly, f.Fence = true, false
 		}, OK, ""},
 		example{func(_ *facts, s *source) {
+			s.replicates = true
+		}, Failed, "would not stop the writes on its primary"},
+		example{func(f *facts, s *source) {
+			s.replicates, f.Fence = true, false
+		}, Warning, "let it catch up"},
+		example{func(_ *facts, s *source) {
 			s.Tables = nil
 		}, Failed, "copies no table"},
 		example{func(f *facts, _ *source) {

@@ -4,6 +4,9 @@ import "github.com/freedoor/freedoor/internal/fault"
 
 // checkStructure wants the definitions equal, as a verification compares them.
 func checkStructure(f *facts, r *Result) {
+	for _, s := range f.sources {
+		checkSequences(f, s, r)
+	}
 	if f.structure == nil {
 		return
 	}

@@ -2,6 +2,7 @@ package journal
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -17,7 +18,7 @@ func (j Journal) Direct(p config.Pipeline) (config.Pipeline, error) {
 	if j.Switches == 0 || j.Finished {
 		return p, nil
 	}
-	if err := j.checkServers(p); err != nil {
+	if err := j.checkSettings(p); err != nil {
 		return p, err
 	}
 	directed := p
@@ -36,6 +37,7 @@ func (j Journal) Direct(p config.Pipeline) (config.Pipeline, error) {
 			Endpoint:         p.To.Endpoint,
 			BufferRetention:  source.BufferRetention,
 			ReceiptRetention: source.ReceiptRetention,
+			WritesReplica:    true, // It has been written to all along, and has no setting that could allow it.
 		}
 	}
 	if j.Last.Fence == ByRename {
@@ -46,22 +48,81 @@ func (j Journal) Direct(p config.Pipeline) (config.Pipeline, error) {
 	return directed, nil
 }
 
-// checkServers refuses settings that are no longer those of the cutover. A user who turns them round by hand would
-// have the old side copied over the live one.
-func (j Journal) checkServers(p config.Pipeline) error {
-	source, target := j.Last.From[0].Server, j.Last.To.Server
-	if j.Live() == Source {
-		source, target = target, source
+// ends returns the servers of a switch as the settings call them, with the names of the tables on the source.
+// toTarget says which way it goes.
+func (s Switch) ends(toTarget bool) (source, target Server, tables []change.TableName) {
+	for _, m := range s.From[0].Moves {
+		if toTarget {
+			tables = append(tables, m.From)
+		} else {
+			tables = append(tables, m.To)
+		}
 	}
-	if len(p.From) == 1 && p.To.IsMySQL() && !p.TwoWay.On() && !p.NoFollow {
-		swapped := p.From[0].Endpoint.Addr == target.Address || p.To.Endpoint.Addr == source.Address
-		if !swapped || source.Address == target.Address {
+	if toTarget {
+		return s.From[0].Server, s.To.Server, tables
+	}
+	return s.To.Server, s.From[0].Server, tables
+}
+
+func routesAny(router *route.Router, tables []change.TableName) bool {
+	return slices.ContainsFunc(tables, func(table change.TableName) bool {
+		_, routed := router.Route(table)
+		return routed
+	})
+}
+
+// checkSettings refuses those that are no longer the cutover's. A user who turns them round by hand would have the
+// old side copied over the live one. A server may get another address, but under the default name that is more likely
+// another pipeline, which would be sent this one's rows.
+func (j Journal) checkSettings(p config.Pipeline) error {
+	source, target, tables := j.Last.ends(j.Live() == Target)
+	if len(p.From) == 1 && p.To.IsMySQL() && !p.TwoWay.On() && !p.NoFollow && routesAny(p.Router, tables) {
+		from, to := at(p.From[0], source).Addr, p.To.Endpoint.Addr
+		same := from == source.Address && to == target.Address
+		swapped := source.Address != target.Address && (from == target.Address || to == source.Address)
+		if same || !swapped && !p.Unnamed {
 			return nil
 		}
 	}
-	const format = "pipeline %s has been cut over, and its settings no longer go from %s to %s. " +
+	const format = "pipeline %s has been cut over, and its settings no longer take those tables from %s to %s. " +
 		"Cure: put them back, since freedoor turns the pipeline round by itself; or give a new pipeline another name"
+	if p.Unnamed {
+		const rename = ". If a server has a new address, add --name %[1]s"
+		return fmt.Errorf(format+rename, p.Name, source.Address, target.Address)
+	}
 	return fmt.Errorf(format, p.Name, source.Address, target.Address)
+}
+
+// CheckOthers refuses a pipeline that would copy what another name's cutover has moved, or is moving. It would leave
+// that cutover without a holder, or copy the old side over the live one. stored is as for Of.
+func CheckOthers(p config.Pipeline, stored map[string]string) error {
+	for _, name := range slices.Sorted(maps.Keys(stored)) {
+		j, _ := Parse(stored[name]) // Its own pipeline reports one that cannot be read.
+		if strings.EqualFold(name, p.Name) || strings.EqualFold(name, p.RenamedFrom) || !j.claims(p) {
+			continue
+		}
+		const format = "these tables belong to the cutover of pipeline %s, in which the %s is live. " +
+			"Cure: if this is that pipeline, give it `renamed_from: %[1]s` (--renamed-from %[1]s). To forget " +
+			"that cutover, run this in the state database: DELETE FROM retl.retl_cutover WHERE pipeline = '%[1]s';"
+		return fmt.Errorf(format, name, j.Live())
+	}
+	return nil
+}
+
+// claims reports whether a pipeline copies some of the cutover's tables between its servers. A finished cutover
+// claims them only if it has left stale ones under their names.
+func (j Journal) claims(p config.Pipeline) bool {
+	made, toTarget := j.Last, j.Live() == Target
+	if j.Undecided() {
+		made, toTarget = j.Next, !toTarget
+	}
+	leftStale := j.Live() == Target && made.Fence == NoFence
+	if j.Switches == 0 && !j.Undecided() || j.Finished && !leftStale {
+		return false
+	}
+	source, target, tables := made.ends(toTarget)
+	isSource := func(s config.Source) bool { return at(s, source).Addr == source.Address }
+	return p.To.Endpoint.Addr == target.Address && slices.ContainsFunc(p.From, isSource) && routesAny(p.Router, tables)
 }
 
 // Endpoint returns the way to a server of one side.

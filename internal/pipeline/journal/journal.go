@@ -68,6 +68,8 @@ type Journal struct {
 	Since time.Time `json:"since"`
 	// Error says why the last attempt was undone, or what holds up the present step.
 	Error string `json:"error,omitempty"`
+	// Breach tells of tables that have been created under the names that the last switch has fenced.
+	Breach string `json:"breach,omitempty"`
 	// Untold are the hooks that have yet to hear of the last switch.
 	Untold []string `json:"untold,omitempty"`
 }

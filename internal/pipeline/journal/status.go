@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"cmp"
 	"strings"
 	"time"
 )
@@ -26,7 +27,7 @@ type CutoverStatus struct {
 	Tables       int       `json:"tables" doc:"How many the switch has moved."`
 	Since        time.Time `json:"since" doc:"When the phase began."`
 	PauseSeconds float64   `json:"pause_seconds,omitempty" doc:"How long neither side took writes during the last switch."`
-	Error        string    `json:"error,omitempty" doc:"Why the last attempt was undone, or what holds up this one."`
+	Error        string    `json:"error,omitempty" doc:"Why the last attempt was undone, what holds up this one, or what has opened the fence."`
 	DropSQL      string    `json:"drop_sql,omitempty" doc:"Drops the fenced tables. Only the answer that finishes a cutover has it."`
 }
 
@@ -47,6 +48,9 @@ func (j Journal) Status() *CutoverStatus {
 		Since:        j.Since,
 		PauseSeconds: j.Last.Pause.Round(time.Millisecond).Seconds(),
 		Error:        j.Error,
+	}
+	if j.Copies() {
+		status.Error = cmp.Or(j.Breach, j.Error)
 	}
 	for _, old := range shown.From {
 		status.Tables += len(old.Moves)

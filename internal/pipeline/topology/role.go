@@ -38,6 +38,12 @@ func IsReplica(ctx context.Context, target Server, sources []Server) (bool, erro
 	return false, nil
 }
 
+// IsReplicating reports whether a server is a replica whose replication runs, as far as the user may see.
+func (s Server) IsReplicating(ctx context.Context) (bool, error) {
+	channels, err := s.channels(ctx)
+	return len(active(channels, false)) > 0, err
+}
+
 // OnlyFollows reports whether a server is a replica of another, also a stopped one, and not its primary too.
 func OnlyFollows(ctx context.Context, replica, primary Server) (bool, error) {
 	follows, err := Replicates(ctx, replica, primary, true)

@@ -41,6 +41,8 @@ type item struct {
 	schema    string // the statement's default
 	lax       bool   // the statement ran outside strict mode
 	xid       string
+
+	checksForeignKeys bool // the statement's session did
 }
 
 // errStopReading ends a read without an error.
@@ -243,6 +245,7 @@ func (r *reader) query(e *replication.QueryEvent, flags uint16) error {
 	session.HasGTID = r.anchor.GTID != ""
 	statement := ddl.Parse(sql, session, r.source.dialect)
 	it := item{kind: itemStatement, statement: statement, sql: sql, schema: session.Schema, lax: !session.Strict()}
+	it.checksForeignKeys = session.ChecksForeignKeys()
 	if r.source.isFence(statement, sql) {
 		it = item{kind: itemFence}
 	}
