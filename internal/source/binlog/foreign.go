@@ -38,7 +38,8 @@ func (s *Source) ForeignWrites(
 		for _, table := range foreignTables(it) {
 			visit(table, r.when.Add(-s.clockOffset))
 		}
-		if it.kind == itemIdle || it.kind == itemEnd && compareFiles(r.reached(), present) >= 0 {
+		// MySQL also sends heartbeats while it skips to a GTID position.
+		if (it.kind == itemIdle || it.kind == itemEnd) && compareFiles(r.reached(), present) >= 0 {
 			return errStopReading
 		}
 		return nil
