@@ -15,7 +15,6 @@ import (
 	"time"
 
 	"github.com/danielgtaylor/huma/v2"
-	"github.com/dustin/go-humanize/english"
 
 	"github.com/freedoor/freedoor/internal/job"
 	"github.com/freedoor/freedoor/internal/job/runner"
@@ -86,8 +85,8 @@ func (h keyFileHandlers) requestKeys(x *keyFileExchange) (runner.Receipt, error)
 	taken, err := h.read(x, table, runner.KeyBatch{Type: requestType}, io.Discard)
 	if err != nil && taken.keys > 0 {
 		problem := asProblem(err)
-		problem.Detail += fmt.Sprintf(". %s up to line %d %s queued; sending the same keys again does no harm",
-			english.Plural(taken.keys, "key", ""), taken.lastLine, english.PluralWord(taken.keys, "is", "are"))
+		problem.Detail += fmt.Sprintf(". %d keys up to line %d are queued; sending them again does no harm",
+			taken.keys, taken.lastLine)
 		err = &problem
 	}
 	receipt := runner.Receipt{Pipeline: table.Query.Pipeline, Source: table.Source, Table: table.Name, Keys: taken.keys}

@@ -7,9 +7,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
+	"github.com/freedoor/freedoor/internal/fault"
 	"github.com/freedoor/freedoor/internal/job"
 	"github.com/freedoor/freedoor/internal/ops/client"
 )
@@ -226,7 +226,7 @@ const shownCondition = 80
 // formatRows says which rows a job is limited to, or "" if it is about all.
 func formatRows(request job.Request) string {
 	if request.Keys != nil {
-		return "; only " + english.Plural(int(request.Keys.Count), "listed key", "")
+		return "; only " + fault.Count(request.Keys.Count, "listed key", "listed keys")
 	}
 	if request.Where == "" {
 		return ""
@@ -239,11 +239,11 @@ func formatRows(request job.Request) string {
 }
 
 func formatProgress(j job.Job) string {
-	text := fmt.Sprintf("%d of about %s", j.RowsDone, english.Plural(int(j.RowsTotal), "row", ""))
+	text := fmt.Sprintf("%d of about %s", j.RowsDone, fault.Count(j.RowsTotal, "row", "rows"))
 	if j.State == job.Done {
 		took := j.FinishedAt.Sub(*j.StartedAt).Round(100 * time.Millisecond)
-		rows := english.Plural(int(j.RowsDone), "row", "")
-		text = fmt.Sprintf("%s of %s in %s", rows, english.Plural(len(j.Tables), "table", ""), took)
+		rows := fault.Count(j.RowsDone, "row", "rows")
+		text = fmt.Sprintf("%s of %s in %s", rows, fault.Count(len(j.Tables), "table", "tables"), took)
 	}
 	if j.Findings != nil && (j.State == job.Done || j.Differences.Total() > 0) {
 		text += " (" + formatFindings(j.Findings) + ")"

@@ -5,9 +5,9 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
+	"github.com/freedoor/freedoor/internal/fault"
 	"github.com/freedoor/freedoor/internal/pipeline"
 )
 
@@ -63,7 +63,7 @@ func shardRow(s pipeline.RemovedShard) []string {
 func formatPurged(purged purgedShards) string {
 	var lines []string
 	for _, s := range purged.Items {
-		rows := english.Plural(int(s.Rows), "row", "")
+		rows := fault.Count(s.Rows, "row", "rows")
 		lines = append(lines, fmt.Sprintf("deleted %s of %s from %s", rows, s.Shard, s.Table))
 	}
 	return strings.Join(lines, "\n")

@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"net/http"
 
-	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
+	"github.com/freedoor/freedoor/internal/fault"
 	"github.com/freedoor/freedoor/internal/pipeline"
 )
 
@@ -43,7 +43,7 @@ func formatSkipped(s pipeline.Skipped, dryRun bool) string {
 	text := fmt.Sprintf("%s/%s %s without this:\n", s.Pipeline, s.Source, verb)
 	for _, t := range s.Tables {
 		if t.Rows > 0 {
-			text += fmt.Sprintf("  %s: %s\n", t.Table, english.Plural(int(t.Rows), "row", ""))
+			text += fmt.Sprintf("  %s: %s\n", t.Table, fault.Count(t.Rows, "row", "rows"))
 		}
 	}
 	if s.Key != "" && len(s.Tables) == 0 {

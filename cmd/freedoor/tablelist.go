@@ -4,8 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/dustin/go-humanize/english"
-
+	"github.com/freedoor/freedoor/internal/fault"
 	"github.com/freedoor/freedoor/internal/pipeline"
 )
 
@@ -33,7 +32,7 @@ func (l tableList) format(p pipeline.Status) string {
 		const unknown = "\n%s: the state database does not answer, so it is not known whether a table %s\n"
 		return fmt.Sprintf(unknown, p.Name, l.one)
 	}
-	text := fmt.Sprintf("\n%s: %s\n", p.Name, english.Plural(l.count, "table "+l.one, "tables "+l.several))
+	text := fmt.Sprintf("\n%s: %s\n", p.Name, fault.Count(l.count, "table "+l.one, "tables "+l.several))
 	text += strings.Join(l.entries[:min(len(l.entries), maxListedTables)], "")
 	if l.count > maxListedTables {
 		text += fmt.Sprintf("  and %d more%s\n", l.count-maxListedTables, l.more)

@@ -7,9 +7,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
+	"github.com/freedoor/freedoor/internal/fault"
 	"github.com/freedoor/freedoor/internal/sink/trash"
 )
 
@@ -74,7 +74,7 @@ func trashRestoreCommand() *cobra.Command {
 }
 
 func formatRestored(r trash.Restored) string {
-	text := fmt.Sprintf("%s restored into %s on the target", english.Plural(int(r.Restored), "row", ""), r.Table)
+	text := fmt.Sprintf("%s restored into %s on the target", fault.Count(r.Restored, "row", "rows"), r.Table)
 	if r.Left > 0 {
 		text += fmt.Sprintf(
 			"\n%d left in the trash: the table has their key or a unique value already, or does not admit them", r.Left)

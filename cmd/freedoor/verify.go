@@ -6,10 +6,10 @@ import (
 	"net/http"
 	"strconv"
 
-	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"github.com/freedoor/freedoor/httpapi"
+	"github.com/freedoor/freedoor/internal/fault"
 	"github.com/freedoor/freedoor/internal/job"
 	"github.com/freedoor/freedoor/internal/job/runner"
 )
@@ -27,7 +27,7 @@ func remaining(j job.Job) error {
 		return fmt.Errorf("%d %w after the repair: "+
 			"a trigger, a narrower column or another writer on the target may keep them", n, errDifferences)
 	case j.Left.Extra > j.Request.DeleteLimit():
-		extra := english.Plural(int(j.Left.Extra), "row is", "rows are")
+		extra := fault.Count(j.Left.Extra, "row is", "rows are")
 		return fmt.Errorf("%d %w. %s extra and max_deletes is %d, so a plain repair deletes none:"+
 			" if the source is right, `freedoor jobs repair %d --max-deletes %d` mends them all",
 			n, errDifferences, extra, j.Request.DeleteLimit(), j.ID, j.Left.Extra)

@@ -7,8 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/dustin/go-humanize/english"
-
 	"github.com/freedoor/freedoor/internal/fault"
 	"github.com/freedoor/freedoor/internal/job"
 	"github.com/freedoor/freedoor/internal/mapping/route"
@@ -138,7 +136,7 @@ func (l Line) message() string {
 	}
 }
 
-func rows(n int64) string { return english.Plural(int(n), "row", "") }
+func rows(n int64) string { return fault.Count(n, "row", "rows") }
 
 func (l Line) cure(pipeline string) string {
 	pattern := route.Exact(l.TableName).String()

@@ -10,8 +10,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/dustin/go-humanize/english"
-
+	"github.com/freedoor/freedoor/internal/fault"
 	"github.com/freedoor/freedoor/internal/job"
 )
 
@@ -50,7 +49,7 @@ func coverageRows(r Report) (rows [][]string) {
 		about("where", "", "", "%s", j.Request.Where)
 	}
 	if keys := j.Request.Keys; keys != nil {
-		count := english.Plural(int(keys.Count), "key", "")
+		count := fault.Count(keys.Count, "key", "keys")
 		about("keys", "", "", "only the %s of a file, whose digest is %s", count, keys.Digest)
 	}
 	for _, clock := range j.Clocks {
@@ -114,7 +113,7 @@ func differenceRows(d job.Difference) (rows [][]string) {
 }
 
 func counts(rows int64, f *job.Findings) string {
-	text := fmt.Sprintf("%s, %s, %d repaired", english.Plural(int(rows), "row", ""), f.Differences, f.Repaired)
+	text := fmt.Sprintf("%s, %s, %d repaired", fault.Count(rows, "row", "rows"), f.Differences, f.Repaired)
 	if f.PartlyRepaired() {
 		text += fmt.Sprintf(" (%s remain)", f.Left)
 	}

@@ -6,9 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/dustin/go-humanize/english"
-
 	"github.com/freedoor/freedoor/internal/change"
+	"github.com/freedoor/freedoor/internal/fault"
 	"github.com/freedoor/freedoor/internal/job"
 	"github.com/freedoor/freedoor/internal/job/where"
 	"github.com/freedoor/freedoor/internal/mapping/route"
@@ -160,7 +159,7 @@ func nothingMatches(ctx context.Context, pattern route.Pattern, all []candidate)
 			return job.Refuse(job.ErrInvalid, notCopied, pattern, c.pipeline.Name(), entries[i].Name)
 		}
 		copied := len(c.session.Door.Tables())
-		count := english.Plural(copied, "table", "")
+		count := fault.Count(copied, "table", "tables")
 		searched = append(searched, fmt.Sprintf("%s/%s (%s)", c.pipeline.Name(), c.source, count))
 	}
 	return job.Refuse(job.ErrInvalid, noTable, pattern, strings.Join(searched, ", "))

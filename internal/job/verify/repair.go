@@ -5,9 +5,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/dustin/go-humanize/english"
-
 	"github.com/freedoor/freedoor/internal/change"
+	"github.com/freedoor/freedoor/internal/fault"
 	"github.com/freedoor/freedoor/internal/job"
 	"github.com/freedoor/freedoor/internal/job/pace"
 	"github.com/freedoor/freedoor/internal/state"
@@ -71,7 +70,7 @@ func (v *Verifier) tooManyDeletes() string {
 	}
 	return fmt.Sprintf("%s extra and max_deletes is %d, so %s."+
 		" Cure: if the source is right, run `freedoor jobs repair %d --max-deletes %d`",
-		english.Plural(int(extra), "row is", "rows are"), limit, outcome, j.ID, extra)
+		fault.Count(extra, "row is", "rows are"), limit, outcome, j.ID, extra)
 }
 
 // replaceable returns how many extra rows of a table a resync may delete beyond its own limit. Where a keyed row would

@@ -3,10 +3,9 @@ package doctor
 import (
 	"context"
 
-	"github.com/dustin/go-humanize/english"
-
 	"github.com/freedoor/freedoor/internal/change"
 	"github.com/freedoor/freedoor/internal/config"
+	"github.com/freedoor/freedoor/internal/fault"
 	"github.com/freedoor/freedoor/internal/mapping/route"
 	"github.com/freedoor/freedoor/internal/mysql/catalog"
 	"github.com/freedoor/freedoor/internal/mysql/retlschema"
@@ -87,7 +86,7 @@ func (t streamCheck) checkTables(ctx context.Context, matched []bool) {
 		}
 	}
 	if len(mappings) > 0 {
-		t.out.add(OK, "", "%s of source %s can be read", english.Plural(len(mappings), "table", ""), t.sourceName)
+		t.out.add(OK, "", "%s of source %s can be read", fault.Count(len(mappings), "table", "tables"), t.sourceName)
 	}
 }
 

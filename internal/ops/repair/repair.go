@@ -15,9 +15,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/dustin/go-humanize/english"
-
 	"github.com/freedoor/freedoor/internal/change"
+	"github.com/freedoor/freedoor/internal/fault"
 	"github.com/freedoor/freedoor/internal/job"
 	"github.com/freedoor/freedoor/internal/job/comparison"
 	"github.com/freedoor/freedoor/internal/job/lag"
@@ -171,7 +170,7 @@ func (r *Repair) mendAll(ctx context.Context) error {
 	if extra > limit {
 		const format = "%s extra and max_deletes is %d, so none is deleted." +
 			" Cure: if the source is right, run it again with --max-deletes %d"
-		rows := english.Plural(int(extra), "row is", "rows are")
+		rows := fault.Count(extra, "row is", "rows are")
 		j.Warnings = append(j.Warnings, fmt.Sprintf(format, rows, limit, extra))
 	} else if err := r.pass(ctx, true); err != nil {
 		return err
