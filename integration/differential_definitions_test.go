@@ -195,6 +195,24 @@ func comparableLines(source, target []fact, oldSource bool) (want, got []string)
 	return want, got
 }
 
+var geometryType = regexp.MustCompile(`^(geom|point|linestring|polygon|multi)`)
+
+// withoutPlainGeometryIndexes leaves out the indexes that MySQL 8 cannot have, if the target lacks them.
+func withoutPlainGeometryIndexes(source, target []fact) []fact {
+	geometries, impossible := map[string]bool{}, map[string]bool{}
+	for _, f := range source {
+		if f.kind() == "column" && geometryType.MatchString(f[4]) {
+			geometries[strings.ToLower(f.subject())] = true
+		}
+	}
+	for _, f := range source {
+		if f.kind() == "index" && geometries[f[3]] && f[6] != "SPATIAL" {
+			impossible[f.subject()] = !slices.ContainsFunc(target, func(copied fact) bool { return slices.Equal(copied[:2], f[:2]) })
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(source), func(f fact) bool { return f.kind() == "index" && impossible[f.subject()] })
+}
+
 func lacksDefault(definition []fact, column string) bool {
 	return slices.ContainsFunc(definition, func(f fact) bool {
 		return f.kind() == "default" && f.subject() == column && (f[2] == "NULL" || f[2] == expressionDefault)

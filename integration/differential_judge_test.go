@@ -54,6 +54,9 @@ func (j judge) compare(schemas, left []string) (found []disagreement) {
 			query := "SELECT " + j.source.exact(table.String()) + " FROM " + quote(table.Schema) + "." + quote(table.Table)
 			rows = differingLines("the rows of "+table.String(), slices.Concat(j.source.cells(query)...), slices.Concat(j.target.cells(query)...))
 		}
+		if j.target.AtLeast(8, 0, 0) && !j.source.AtLeast(8, 0, 0) {
+			want[table] = withoutPlainGeometryIndexes(want[table], got[table])
+		}
 		wanted, copied := comparableLines(want[table], got[table], !j.source.AtLeast(5, 7, 0))
 		if text := differingLines("the definition of "+table.String(), wanted, copied) + rows; text != "" {
 			found = append(found, disagreement{table, text, sameColumns && rows == ""})
