@@ -92,7 +92,8 @@ func checkVerified(f *facts, r *Result) {
 		r.warn(fault.Textf(cause, someOf(shared)), verify)
 	}
 	if len(lacking) == 0 && !f.target.foreign.whole {
-		const cause = "the target's binlog could not be searched for all writes of other programs since the verification"
+		const cause = "the target's binlog could not be searched " +
+			"for all writes of other programs since the verification"
 		r.warn(fault.Textf(cause), verify)
 	}
 }
