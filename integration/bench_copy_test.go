@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"time"
 )
 
 // The ways to copy a schema into an empty server, and to mend it.
@@ -31,6 +32,20 @@ func (r rig) fill(target *server, method string) *service {
 	s := r.follower(target)
 	s.must("backfill", benchSchema+".*", "--method", method)
 	return s
+}
+
+// backfillJob is a default backfill without freedoor's first start, whose time it prints.
+func (r rig) backfillJob(name string) side {
+	return side{name, func() sample {
+		target := benchServer(r.b)
+		defer target.close()
+		began := time.Now()
+		ours := r.follower(target)
+		fmt.Printf("%s: the first start took %s\n", name, brief(time.Since(began)))
+		s := r.timed(target, func() { ours.must("backfill", benchSchema+".*") })
+		r.expectCopy(target)
+		return s.ended(ours)
+	}}
 }
 
 // byLoadData is a default backfill into a target that allows LOAD DATA LOCAL.

@@ -44,7 +44,7 @@ func BenchmarkPeers(b *testing.B) {
 		sides := localSides(r, func(r rig, name string) side { return r.backfill(name, "auto") })
 		sides = append(sides, r.byLoadData())
 		if *benchPeers {
-			sides = append(sides, r.mydumper(), r.far().backfill(far, "auto"))
+			sides = append(sides, r.mydumper())
 		}
 		r.race("Default backfill", sides...)
 	})
@@ -54,6 +54,9 @@ func BenchmarkPeers(b *testing.B) {
 			sides = append(sides, r.mysqldump())
 		}
 		r.race("Backfill through `retl_buffer`", sides...)
+	})
+	r.part("far", func(r rig) {
+		r.race("Default backfill, without the start", r.backfillJob(local), r.far().backfillJob(far))
 	})
 	r.part("delayed", rig.delayedWorkers)
 	r.part("throttled", rig.throttledWorkers)

@@ -75,7 +75,7 @@ func checkSequences(f *facts, s *source, r *Result) {
 			if !slices.ContainsFunc(f.target.sequences.defaults, isCopy) {
 				r.fail(fault.Textf("the column %s of %s draws from a sequence, and has no such default in %s",
 					own.Column, own.TableName, into),
-					fault.Textf("create the sequence and that default on the target, " +
+					fault.Textf("create the sequence and that default on the target, "+
 						"or drop the default on the source"))
 			}
 		}
