@@ -4,10 +4,10 @@ import (
 	"context"
 	"time"
 
+	"github.com/freedoor/freedoor/internal/change"
 	"github.com/freedoor/freedoor/internal/job"
 	"github.com/freedoor/freedoor/internal/job/account"
 	"github.com/freedoor/freedoor/internal/pipeline"
-	"github.com/freedoor/freedoor/internal/state"
 	"github.com/freedoor/freedoor/pkresolver"
 )
 
@@ -32,6 +32,13 @@ type tableRows struct {
 	Repaired   int64 `json:"repaired"`
 }
 
+// tableJob is a kind of job on one table.
+type tableJob struct {
+	source string
+	table  change.TableName
+	kind   job.Kind
+}
+
 func (h pipelineHandlers) listTables(
 	ctx context.Context, held *pipeline.Pipeline, _ struct{},
 ) (*reply[list[followedTable]], error) {
@@ -43,11 +50,9 @@ func (h pipelineHandlers) listTables(
 	if err != nil {
 		return nil, problemOf(err)
 	}
-	last := map[state.LastJob]*time.Time{}
+	last := map[tableJob]*time.Time{}
 	for _, j := range jobs {
-		when := j.Time
-		j.Time = time.Time{}
-		last[j] = &when
+		last[tableJob{j.Source, change.TableName{Schema: j.Schema, Name: j.Name}, j.Kind}] = &j.Time
 	}
 	described, err := p.Incomplete(ctx)
 	if err != nil {
@@ -67,7 +72,7 @@ func (h pipelineHandlers) listTables(
 		for _, m := range tables {
 			name := m.Source.Name
 			lastJob := func(kind job.Kind) *time.Time {
-				return last[state.LastJob{Source: stream.Name(), Schema: name.Schema, Name: name.Name, Kind: kind}]
+				return last[tableJob{stream.Name(), name, kind}]
 			}
 			t := followedTable{
 				Source:         stream.Name(),
