@@ -11,7 +11,8 @@ import { t, term } from '../lib/words.js';
 
 const actions = [
   'backfill', 'verify', 'repair', 'request', 'retry-rejects', 'dismiss-rejects', 'run-schedule', 'pause-job', 'resume-job', 'cancel-job', 'pace-job',
-  'pause', 'resume', 'skip', 'position', 'recover', 'reload', 'restore-trash', 'purge-trash', 'purge-shards',
+  'pause', 'resume', 'skip', 'position', 'recover', 'reload', 'restore-trash', 'purge-trash',
+  'cutover', 'cutover-back', 'cutover-finish', 'cutover-recovery', 'purge-shards',
 ];
 
 const shortText = 38;
