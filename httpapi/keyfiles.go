@@ -16,6 +16,7 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
+	"github.com/freedoor/freedoor/internal/fault"
 	"github.com/freedoor/freedoor/internal/job"
 	"github.com/freedoor/freedoor/internal/job/runner"
 	"github.com/freedoor/freedoor/internal/pipeline"
@@ -85,8 +86,8 @@ func (h keyFileHandlers) requestKeys(x *keyFileExchange) (runner.Receipt, error)
 	taken, err := h.read(x, table, runner.KeyBatch{Type: requestType}, io.Discard)
 	if err != nil && taken.keys > 0 {
 		problem := asProblem(err)
-		problem.Detail += fmt.Sprintf(". %d keys up to line %d are queued; sending them again does no harm",
-			taken.keys, taken.lastLine)
+		problem.Detail += fmt.Sprintf(". Up to line %d, %s queued; sending the same keys again does no harm",
+			taken.lastLine, fault.Count(taken.keys, "key is", "keys are"))
 		err = &problem
 	}
 	receipt := runner.Receipt{Pipeline: table.Query.Pipeline, Source: table.Source, Table: table.Name, Keys: taken.keys}

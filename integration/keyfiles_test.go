@@ -83,7 +83,7 @@ func TestAKeyFileSendsItsGoodKeysAndListsTheBad(t *testing.T) {
 	mentions(t, s.withKeys(1, "1x,2\n", "request", "shop.line"), "line 1: ", "no good one")
 	s.postKeys("/v1/requests?table=shop.line", "1x,2").problem(t, 422, "no good key")
 	mentions(t, s.withKeys(2, strings.Repeat("1,2\n", 3_000_000), "request", "shop.nosuch"), "no pipeline has the table")
-	mentions(t, s.withKeys(2, "3,2\n"+strings.Repeat("7", 20<<20), "request", "shop.line"), "line 2 is longer", "1 key up to line 1 is queued")
+	mentions(t, s.withKeys(2, "3,2\n"+strings.Repeat("7", 20<<20), "request", "shop.line"), "line 2 is longer", "Up to line 1, 1 key is queued")
 	s.call("POST", "/v1/requests?table=shop.line", "1,2").problem(t, 415, "text/csv")
 	s.postKeys("/v1/requests", "1,2").problem(t, 422, "?table=")
 	s.refused([]string{"request", "shop.line"}, "--keys FILE")
