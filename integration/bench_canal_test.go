@@ -129,7 +129,7 @@ func (l backlog) send(target string, peer *canalSetup, args ...string) (end func
 }
 
 func usage(b *testing.B, pid int) sample {
-	return sample{mib: peakOf(pid).mib, target: processCPU(b, fmt.Sprint(pid))}
+	return sample{mib: peakOf(pid).kib >> 10, target: processCPU(b, fmt.Sprint(pid))}
 }
 
 // toKafka watches the topic's end, and reads the topic once the clock has stopped. Each change is a message.

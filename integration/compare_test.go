@@ -71,12 +71,12 @@ func compareWith(t testing.TB, flags ...string) comparison {
 func watchPeak(pid int) <-chan int {
 	result := make(chan int, 1)
 	go func() {
-		var mib int
-		for now := peakOf(pid); now.mib > 0; now = peakOf(pid) {
-			mib = now.mib
+		var kib int
+		for now := peakOf(pid); now.kib > 0; now = peakOf(pid) {
+			kib = now.kib
 			throttle(10 * time.Millisecond)
 		}
-		result <- mib
+		result <- kib >> 10
 	}()
 	return result
 }

@@ -99,6 +99,7 @@ log_format: json`, target, source)
 		"rows_total live p shop a " + odd: 2, "rejects p not_in_source a": 1, "rejects p unknown_table a": 1,
 		"differences p shop a t": 0, "jobs backfill p done": 2, "job_failures p": 0,
 	})
+	eventually(t, "the schedule's success is reported", func() bool { return s.sample("schedule_last_success_timestamp_seconds p nightly") > 0 })
 	for key, later := range map[string]float64{
 		"table_last_change_timestamp_seconds p shop a t": 0, "schedule_last_success_timestamp_seconds p nightly": 0,
 		"schedule_overdue_timestamp_seconds p nightly": 20 * 3600,

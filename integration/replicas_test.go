@@ -145,7 +145,9 @@ func TestReplicasTakeOverUnderLoad(t *testing.T) {
 	eventually(t, "the holder waits to read", func() bool {
 		return source.number("SELECT COUNT(*) FROM information_schema.processlist WHERE user = 'sync' AND state LIKE '%metadata lock'") > 0
 	})
-	onTarget := trap(target, "shop.t")
+	// A small batch would be sent with its commit, and so would not stay open.
+	onTarget := trap(target, "shop.old WHERE id = 1")
+	source.exec("UPDATE shop.old SET v = v + 1 WHERE id <= 1500")
 	eventually(t, "the holder waits for both", func() bool { return target.transactions("LOCK WAIT") > 0 && state.transactions("LOCK WAIT") > 0 })
 	holder.freeze()
 	began = time.Now()

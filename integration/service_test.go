@@ -166,8 +166,8 @@ func (s *service) stop() {
 // peakMiB is the most resident memory that the process had. It must have ended.
 // On Linux, that of a process which was not stopped is never below what the test process had when it started it.
 func (s *service) peakMiB() int {
-	if s.stoppedAt.pid == s.process.Process.Pid && s.stoppedAt.mib > 0 {
-		return s.stoppedAt.mib
+	if s.stoppedAt.pid == s.process.Process.Pid && s.stoppedAt.kib > 0 {
+		return s.stoppedAt.kib >> 10
 	}
 	peak := int(s.process.ProcessState.SysUsage().(*syscall.Rusage).Maxrss >> 10)
 	if runtime.GOOS == "darwin" {
@@ -177,14 +177,14 @@ func (s *service) peakMiB() int {
 }
 
 // processPeak is the most resident memory that a process has had so far. It is 0 after its end, or without /proc.
-type processPeak struct{ pid, mib int }
+type processPeak struct{ pid, kib int }
 
 func peakOf(pid int) processPeak {
 	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
 	_, peak, _ := strings.Cut(string(status), "VmHWM:")
 	var kib int
 	_, _ = fmt.Sscan(peak, &kib)
-	return processPeak{pid: pid, mib: kib >> 10}
+	return processPeak{pid: pid, kib: kib}
 }
 
 // cli runs a command of the program, and returns all it printed and its exit code.

@@ -45,11 +45,15 @@ var mysqlTests = []string{
 
 // slowTests take longest. TestChaos and TestHardCases are slow too, but they cover too much to be left out.
 var slowTests = []string{
+	"TestACutoverLiftsItsFenceWhileTheTargetAndTheStateAreDown",
 	"TestAFrozenProcessCannotHarmItsSuccessorsCutover",
+	"TestAMergeTableInATwoWayPair",
+	"TestAMergeTableIsResyncedUnderWritesToItsPart",
 	"TestAPartOfASchemaMovesAndBothPartsKeepWorking",
 	"TestAPipelineThatDoesNotFollowServesAReplica",
 	"TestATransactionThatIsCutHalfwayArrivesWhole",
 	"TestATwoWayPairEndsEqualThroughKillsAndFallsSilent",
+	"TestAWholeSchemaMovesUnderAnotherNameAndKeepsWorking",
 	"TestAlertsAreSentOnceAndResolved",
 	"TestAnAlertComesBeforeThePositionIsPurged",
 	"TestAnIdleSourceStaysConnected",
@@ -58,6 +62,9 @@ var slowTests = []string{
 	"TestCompareBesideAToolThatShowsNoPosition",
 	"TestCompareOfManyWideDifferencesTakesBoundedMemory",
 	"TestCompareUnderSysbenchBesideAReplicaFiveSecondsBehind",
+	"TestCutoverFencesSeveralSourcesTogetherOrNotAtAll",
+	"TestCutoverGivesWayToWhatIsInTheWay",
+	"TestCutoverNoticesWhatChangesAfterTheVerification",
 	"TestCutoverTellsOfATableThatIsCreatedBehindTheFence",
 	"TestCutoversUnderKillsLoseNoWrite",
 	"TestDDLRunsOnceUnderRandomKills",
@@ -73,6 +80,7 @@ var slowTests = []string{
 	"TestNoRowIsWrittenOnlyBecauseBothSidesAreQuiet",
 	"TestOSCByPerconaToolkitUnderWrites",
 	"TestReplicasTakeOverUnderLoad",
+	"TestSettingsThatAreNotACutoversOwnCopyNothing",
 	"TestShardDDLOneByOne",
 	"TestShardsMergeUnderWritesAndKills",
 	"TestSpotChecksAreQuietUnderWritesAndThenFallSilent",
