@@ -24,6 +24,12 @@ func hasGeneratedKeys(source *server) bool { return !source.MariaDB() && source.
 
 var foundCases = []foundCase{
 	{
+		name:       "two columns swap their names under a generated one",
+		applies:    func(source *server) bool { return hasGeneratedColumns(source) && !source.AtLeast(8, 0, 0) },
+		before:     `CREATE TABLE t (id INT PRIMARY KEY, a INT, b BIGINT, twice BIGINT AS (2 * a) STORED); INSERT INTO t (id, a, b) VALUES (1, 2, 3)`,
+		statements: `ALTER TABLE t CHANGE a b BIGINT, CHANGE b a BIGINT; INSERT INTO t (id, a, b) VALUES (4, 5, 6)`,
+	},
+	{
 		name: "a partial image lacks a key that took its default", applies: hasRowImages,
 		statements: `CREATE TABLE t (id INT PRIMARY KEY DEFAULT 7, v INT); SET binlog_row_image = MINIMAL; INSERT INTO t (v) VALUES (1)`,
 	},

@@ -90,6 +90,8 @@ func (d *draft) relax(ctx context.Context, db sqlx.PreparerContext, refusal erro
 		if !d.useDynamicRows() && pageLimit.MatchString(message) {
 			d.makeRoom(0)
 		}
+	case number == usedByGeneratedColumn:
+		d.restateGenerated()
 	case number == wrongAutoIncrement:
 		d.indexAutoIncrement()
 	case number == duplicateLabel:
