@@ -133,7 +133,7 @@ func TestSmallRequestsOfManyTablesShareTheirMarks(t *testing.T) {
 			n%floodedTables, 1+n/floodedTables)
 	}
 	marks := func() int {
-		return source.number("SELECT %s", strings.TrimPrefix(source.text("SHOW GLOBAL STATUS LIKE 'Com_insert'"), "Com_insert "))
+		return source.status("Com_insert")
 	}
 	before := marks()
 	s.must("resume")

@@ -150,7 +150,7 @@ func TestMySQL55IsVerifiedByTheTargetsDigests(t *testing.T) {
 	s.must("backfill", "shop.t", "--method=range")
 	target.exec("UPDATE shop.t SET body = '' WHERE id = 3000")
 	sent := func() int {
-		return target.number("SELECT " + strings.Fields(target.text("SHOW GLOBAL STATUS LIKE 'Bytes_sent'"))[1])
+		return target.status("Bytes_sent")
 	}
 	before := sent()
 	s.expectDifferences(s.verify(1, "shop.t").ID, "shop.t 3000 changed body")

@@ -41,16 +41,7 @@ func TestManySmallTablesShareTheirCommits(t *testing.T) {
 	}
 	source.exec("%s", setup)
 	s := follow(t, source, target, "shop.*")
-	commits := func() (sum int) {
-		for _, side := range []*server{source, target} {
-			var n int
-			if _, err := fmt.Sscanf(side.text("SHOW GLOBAL STATUS LIKE 'Com_commit'"), "Com_commit %d", &n); err != nil {
-				t.Fatal(err)
-			}
-			sum += n
-		}
-		return sum
-	}
+	commits := func() int { return source.status("Com_commit") + target.status("Com_commit") }
 	for _, method := range []string{"buffer", "range"} {
 		target.exec("DELETE FROM %s", strings.Join(names, "; DELETE FROM "))
 		before := commits()

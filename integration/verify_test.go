@@ -190,7 +190,7 @@ func TestEqualRangesCostOnlyTheirDigests(t *testing.T) {
 	s.must("backfill", "shop.t", "--method", "range")
 	sent := func() (bytes int) {
 		for _, server := range []*server{source, target} {
-			bytes += server.number("SELECT " + strings.Fields(server.text("SHOW GLOBAL STATUS LIKE 'Bytes_sent'"))[1])
+			bytes += server.status("Bytes_sent")
 		}
 		return bytes
 	}
